@@ -1,0 +1,1 @@
+//! An Ottla node: listeners, request handlers and their wiring.

@@ -1,0 +1,1 @@
+//! Ottla's controller, on a Raft log.

@@ -1,0 +1,1 @@
+//! Ottla's metadata records and the image that they build.

@@ -1,0 +1,1 @@
+//! One replica of a partition: its state, log and waiters.

@@ -1,0 +1,53 @@
+//! Everything that a node takes from its machine: clock, disk, network, randomness, threads and
+//! memory. The simulator hands in its own, and so runs the code that we ship.
+//!
+//! Async tasks and timers are tokio's, which the simulator drives itself. This crate knows
+//! nothing of Kafka.
+
+mod disk;
+pub mod document;
+mod network;
+mod real;
+mod spawner;
+
+use std::sync::Arc;
+
+pub use disk::{Access, BLOCK_SIZE, Disk, DiskLock, File, Space};
+pub use network::{Listener, Network, Stream};
+pub use spawner::{Next, Spawner, Worker};
+pub use tokio::time::Instant;
+
+/// The machine that a node runs on.
+#[derive(Clone)]
+pub struct Platform {
+    pub clock: Arc<dyn Clock>,
+    pub disk: Arc<dyn Disk>,
+    pub network: Arc<dyn Network>,
+    pub random: Arc<dyn Random>,
+    pub spawner: Arc<dyn Spawner>,
+}
+
+impl Platform {
+    /// Runs `job`, which may use the disk or much CPU, off the network threads.
+    pub async fn blocking<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let (done, result) = tokio::sync::oneshot::channel();
+        self.spawner.run_blocking(Box::new(move || drop(done.send(job()))));
+        result.await.expect("a blocking job panicked")
+    }
+}
+
+pub trait Clock: Send + Sync {
+    /// For deadlines: it never goes back.
+    fn now(&self) -> Instant;
+
+    /// Milliseconds since the Unix epoch. It may jump either way.
+    fn unix_millis(&self) -> i64;
+}
+
+pub trait Random: Send + Sync {
+    fn next_u64(&self) -> u64;
+
+    fn next_u128(&self) -> u128 {
+        u128::from(self.next_u64()) << 64 | u128::from(self.next_u64())
+    }
+}

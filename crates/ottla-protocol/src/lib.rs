@@ -1,0 +1,1 @@
+//! Kafka's wire protocol: framing, bounded decoding and spliced encoding.

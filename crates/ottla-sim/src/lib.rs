@@ -1,0 +1,1 @@
+//! Whole Ottla nodes under simulated time, network and disks.

@@ -1,0 +1,1 @@
+//! Partition logs that share one log on disk.
