@@ -8,6 +8,8 @@ mod disk;
 pub mod document;
 mod network;
 mod real;
+#[cfg(feature = "sim")]
+pub mod sim;
 mod spawner;
 
 use std::sync::Arc;
