@@ -6,6 +6,7 @@
 
 mod disk;
 pub mod document;
+mod memory;
 mod network;
 mod real;
 #[cfg(feature = "sim")]
@@ -15,6 +16,7 @@ mod spawner;
 use std::sync::Arc;
 
 pub use disk::{Access, BLOCK_SIZE, Disk, DiskLock, File, Space};
+pub use memory::{Buffer, Lease, MemoryBudget};
 pub use network::{Listener, Network, Stream};
 pub use spawner::{Next, Spawner, Worker};
 pub use tokio::time::Instant;
@@ -24,6 +26,8 @@ pub use tokio::time::Instant;
 pub struct Platform {
     pub clock: Arc<dyn Clock>,
     pub disk: Arc<dyn Disk>,
+    /// The bytes of memory that the process may use: the machine's, or its container's limit.
+    pub memory: u64,
     pub network: Arc<dyn Network>,
     pub random: Arc<dyn Random>,
     pub spawner: Arc<dyn Spawner>,

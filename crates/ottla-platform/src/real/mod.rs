@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod disk;
+mod memory;
 mod network;
 mod spawner;
 
@@ -16,6 +17,7 @@ impl Platform {
         Self {
             clock: Arc::new(SystemClock),
             disk: Arc::new(disk::SystemDisk),
+            memory: memory::usable(),
             network: Arc::new(network::SystemNetwork),
             random: Arc::new(SystemRandom),
             spawner: Arc::new(spawner::Threads),
