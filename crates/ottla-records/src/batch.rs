@@ -39,6 +39,15 @@ pub(crate) mod attribute {
     pub const CONTROL: u16 = 0x20;
 }
 
+/// Who set the timestamps of a batch's records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimestampType {
+    /// The producer, for each record.
+    CreateTime,
+    /// The broker. The batch's max timestamp then stands for every record's own.
+    LogAppendTime,
+}
+
 /// A view of one batch. Its bytes may be garbage: no method panics on them.
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
@@ -64,6 +73,15 @@ pub fn stamp(batch: &mut [u8], base_offset: Offset, epoch: LeaderEpoch) {
     put(batch, at::LEADER_EPOCH, epoch.to_wire().to_be_bytes());
 }
 
+/// Gives a finished batch to another producer, or another place in its sequence, and a new CRC.
+///
+/// # Panics
+/// If `batch` is shorter than a header.
+pub fn set_producer(batch: &mut [u8], id: ProducerId, epoch: i16, first_sequence: i32) {
+    put_producer(batch, id.0, epoch, first_sequence);
+    seal(batch);
+}
+
 impl<'a> Batch<'a> {
     /// The batch that `bytes` starts with. Only its framing and its magic are checked.
     #[inline]
@@ -79,6 +97,12 @@ impl<'a> Batch<'a> {
             .filter(|&size| size >= BATCH_HEADER_SIZE)
             .ok_or(BatchError::Corrupt("the batch's length is less than its header's"))?;
         Ok(Self { bytes: bytes.get(..size).ok_or(CUT_SHORT)? })
+    }
+
+    /// For bytes that are known to be exactly one batch.
+    #[inline]
+    pub(crate) fn framed(bytes: &'a [u8]) -> Self {
+        Self { bytes }
     }
 
     #[inline]
@@ -118,6 +142,14 @@ impl<'a> Batch<'a> {
         Timestamp(i64::from_be_bytes(self.field(at::MAX_TIMESTAMP)))
     }
 
+    #[inline]
+    pub fn timestamp_type(&self) -> TimestampType {
+        match self.attributes() & attribute::LOG_APPEND_TIME {
+            0 => TimestampType::CreateTime,
+            _ => TimestampType::LogAppendTime,
+        }
+    }
+
     /// `None` if the attributes name no codec that Kafka has.
     #[inline]
     pub fn codec(&self) -> Option<Codec> {
@@ -153,6 +185,11 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
+    pub(crate) fn known_codec(&self) -> Result<Codec, BatchError> {
+        self.codec().ok_or(BatchError::Undecodable("the batch names an unknown codec"))
+    }
+
+    #[inline]
     pub(crate) fn attributes(&self) -> u16 {
         u16::from_be_bytes(self.field(at::ATTRIBUTES))
     }
@@ -163,8 +200,24 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
+    pub(crate) fn record_count(&self) -> i32 {
+        i32::from_be_bytes(self.field(at::RECORD_COUNT))
+    }
+
+    #[inline]
+    pub(crate) fn base_timestamp(&self) -> Timestamp {
+        Timestamp(i64::from_be_bytes(self.field(at::BASE_TIMESTAMP)))
+    }
+
+    /// The records, still compressed.
+    #[inline]
+    pub(crate) fn body(&self) -> &'a [u8] {
+        &self.bytes[BATCH_HEADER_SIZE..]
+    }
+
+    #[inline]
     pub(crate) fn field<const N: usize>(&self, at: usize) -> [u8; N] {
-        std::array::from_fn(|index| self.bytes[at + index])
+        *self.bytes[at..].first_chunk().expect("a batch is at least a header long")
     }
 }
 
@@ -188,6 +241,31 @@ pub(crate) fn framed_size(bytes: &[u8]) -> Option<usize> {
 
 pub(crate) fn put<const N: usize>(batch: &mut [u8], at: usize, field: [u8; N]) {
     batch[at..at + N].copy_from_slice(&field);
+}
+
+pub(crate) fn put_producer(batch: &mut [u8], id: i64, epoch: i16, first_sequence: i32) {
+    put(batch, at::PRODUCER_ID, id.to_be_bytes());
+    put(batch, at::PRODUCER_EPOCH, epoch.to_be_bytes());
+    put(batch, at::BASE_SEQUENCE, first_sequence.to_be_bytes());
+}
+
+pub(crate) fn put_max_timestamp(batch: &mut [u8], kind: TimestampType, timestamp: Timestamp) {
+    let bit = match kind {
+        TimestampType::CreateTime => 0,
+        TimestampType::LogAppendTime => attribute::LOG_APPEND_TIME,
+    };
+    put_attribute(batch, attribute::LOG_APPEND_TIME, bit);
+    put(batch, at::MAX_TIMESTAMP, timestamp.0.to_be_bytes());
+}
+
+pub(crate) fn put_attribute(batch: &mut [u8], mask: u16, bits: u16) {
+    let others = Batch::framed(batch).attributes() & !mask;
+    put(batch, at::ATTRIBUTES, (others | bits).to_be_bytes());
+}
+
+/// Makes the CRC true, after the last change to what it covers.
+pub(crate) fn seal(batch: &mut [u8]) {
+    put(batch, at::CRC, crc_of(batch).to_be_bytes());
 }
 
 fn crc_of(batch: &[u8]) -> u32 {

@@ -26,6 +26,12 @@ impl Sequenced {
             if first_sequence < 0 { -1 } else { sequence_after(first_sequence, last_delta) };
         Self { producer_id, producer_epoch, first_sequence, last_sequence }
     }
+
+    /// How far the last record comes after the first. Never negative.
+    #[inline]
+    pub fn last_delta(&self) -> i32 {
+        self.last_sequence.wrapping_sub(self.first_sequence) & i32::MAX
+    }
 }
 
 /// The sequence number `records` further on. After `i32::MAX` comes 0.
