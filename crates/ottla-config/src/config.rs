@@ -215,6 +215,10 @@ fn check_limits(loader: &mut Loader) {
         loader.reject("queued.max.request.bytes", reason);
     }
 
+    if loader.settings.value("connections.max.idle.ms") == Value::Integer(0) {
+        loader.reject("connections.max.idle.ms", "must be at least 1, or -1 for no limit");
+    }
+
     // With its overrides, a limit of 0 is Kafka's way to admit only certain addresses.
     if loader.settings.value("max.connections.per.ip") == Value::Integer(0) {
         let reason = "must be at least 1: limits by address are not built yet, so none is shut out";

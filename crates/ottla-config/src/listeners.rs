@@ -187,6 +187,6 @@ fn is_unspecified(host: &str) -> bool {
     ip(host).is_some_and(|ip| ip.is_unspecified())
 }
 
-pub(crate) fn ip(host: &str) -> Option<IpAddr> {
+fn ip(host: &str) -> Option<IpAddr> {
     host.parse().ok().map(|ip: IpAddr| ip.to_canonical())
 }

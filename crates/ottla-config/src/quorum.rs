@@ -3,7 +3,7 @@
 //! A node that was meant to join others, and started by itself instead, would acknowledge
 //! records that its cluster never sees.
 
-use crate::listeners::{self, Listener, Listeners, ip, parse_address};
+use crate::listeners::{self, Listeners, parse_address};
 use crate::loader::Loader;
 use crate::report::Notice;
 
@@ -46,15 +46,18 @@ fn remote_address(text: &str) -> Option<(String, u16)> {
 
 /// Judges by the settings alone: what a name resolves to can change after the check.
 fn is_this_node(listeners: &Listeners, host: &str, port: u16) -> bool {
-    let goes_by_host = |listener: &Listener| {
-        let advertised = listener.advertised.iter().map(|(host, _)| host);
-        listener.host.iter().chain(advertised).any(|own| own.eq_ignore_ascii_case(host))
-    };
-    let has_port = |listener: &Listener| {
-        listener.port == port || listener.advertised.as_ref().is_some_and(|(_, own)| *own == port)
-    };
-    let is_local = host.eq_ignore_ascii_case("localhost")
-        || ip(host).is_some_and(|ip| ip.is_loopback() || ip.is_unspecified());
-    (is_local || listeners.clients.iter().chain(&listeners.controllers).any(goes_by_host))
-        && listeners.controllers.iter().any(has_port)
+    let is_host = |own: &str| own.eq_ignore_ascii_case(host) || is_local(own) && is_local(host);
+    let mut client_hosts = listeners.clients.iter().filter_map(|client| client.advertised.as_ref());
+    let is_this_machine = is_local(host) || client_hosts.any(|(own, _)| is_host(own));
+    listeners.controllers.iter().any(|listener| {
+        let listens = listener.host.as_deref().map_or(is_this_machine, is_host);
+        let advertised = listener.advertised.as_ref();
+        (listens && listener.port == port)
+            || advertised.is_some_and(|(own, own_port)| is_host(own) && *own_port == port)
+    })
+}
+
+/// Other loopback addresses do not count: they are how several nodes share one machine.
+fn is_local(host: &str) -> bool {
+    ["localhost", "127.0.0.1", "::1", "0.0.0.0"].iter().any(|name| name.eq_ignore_ascii_case(host))
 }

@@ -4,9 +4,13 @@ mod cluster;
 mod groups;
 mod network;
 mod node;
+#[cfg(test)]
+mod reference;
 mod row;
 mod security;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod topics;
 mod transactions;
 
@@ -40,7 +44,10 @@ pub(crate) fn broker_setting(key: &str) -> Option<&'static Setting> {
 /// The row for `listener.name.LISTENER.KEY` or `listener.name.LISTENER.MECHANISM.KEY`.
 pub(crate) fn listener_setting(key: &str) -> Option<&'static Setting> {
     let rest = after_listener(key)?;
-    broker_setting(rest).or_else(|| broker_setting(rest.split_once('.')?.1))
+    let is_per_mechanism =
+        |name: &&str| name.starts_with("sasl.") || *name == "connections.max.reauth.ms";
+    let after_mechanism = rest.split_once('.').map(|(_, name)| name).filter(is_per_mechanism);
+    broker_setting(rest).or_else(|| broker_setting(after_mechanism?))
 }
 
 fn after_listener(key: &str) -> Option<&str> {

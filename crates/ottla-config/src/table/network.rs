@@ -9,7 +9,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     string("listener.security.protocol.map").default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT").dynamic().in_effect("Each listener's protocol, as `NAME:PROTOCOL`. A listener whose protocol is not PLAINTEXT stops the start."),
     list("controller.listener.names").in_effect("The listeners that are for controllers. They stay closed while this node is the whole quorum."),
     string("inter.broker.listener.name").pending("The listener that brokers replicate over."),
-    long("connections.max.idle.ms").default("600000").in_effect("How long a silent connection stays open; a negative value is for ever."),
+    long("connections.max.idle.ms").default("600000").in_effect("How long a silent connection stays open; -1 is for ever, and 0 is refused."),
     int("socket.request.max.bytes").default("104857600").min(1).in_effect("The largest request."),
     long("queued.max.request.bytes").default("-1").in_effect("The memory for requests in progress, at least `socket.request.max.bytes`. With -1 the node chooses."),
     int("fetch.max.bytes").default("57671680").min(1024).in_effect("The most that one fetch returns, unless its first batch is larger."),

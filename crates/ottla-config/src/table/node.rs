@@ -49,4 +49,5 @@ pub(super) const SETTINGS: &[Setting] = &[
     string("control.plane.listener.name").hidden().meaningless(NO_ZOOKEEPER),
     string("inter.broker.protocol.version").hidden().meaningless(ONE_FORMAT),
     string("log.message.format.version").hidden().meaningless(ONE_FORMAT),
+    string("log.message.downconversion.enable").hidden().meaningless(ONE_FORMAT),
 ];

@@ -51,7 +51,7 @@ pub(crate) const NO_SECURE_LISTENERS: &str =
 pub(super) const NO_TIERS: &str = "there is no remote storage, and all data stays in `log.dirs`";
 pub(super) const NO_ZOOKEEPER: &str =
     "a built-in controller quorum takes ZooKeeper's place (`controller.quorum.voters`)";
-pub(super) const ONE_FORMAT: &str = "records are always in Kafka's current format";
+pub(super) const ONE_FORMAT: &str = "as in Kafka 4, no older format can be chosen";
 pub(super) const SHARED_LOG: &str =
     "the partitions on a disk share one log, which sizes, indexes and checkpoints its own files";
 pub(super) const THREADS: &str = "threads follow the number of cores and disks";
@@ -179,9 +179,6 @@ impl Setting {
     }
 
     fn harmless(&self) -> &'static str {
-        match self.default {
-            Some(default) if !default.is_empty() && !default.starts_with("org.") => default,
-            _ => "left unset",
-        }
+        self.default.filter(|default| !default.is_empty()).unwrap_or("left unset")
     }
 }

@@ -25,7 +25,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     long("log.flush.scheduler.interval.ms").default(MAX_LONG).min(0).in_effect("The default of a topic's `flush.ms`, when `log.flush.interval.ms` is not set."),
     long("log.retention.ms").dynamic().pending("The default of a topic's `retention.ms`."),
     int("log.retention.minutes").pending("The default of a topic's `retention.ms`, when `log.retention.ms` is not set."),
-    int("log.retention.hours").default("168").pending("The default of a topic's `retention.ms`, when `log.retention.minutes` is not set."),
+    int("log.retention.hours").default("168").pending("The default of a topic's `retention.ms`, when neither finer unit is set."),
     long("log.retention.bytes").default("-1").dynamic().pending("The default of a topic's `retention.bytes`."),
     long("log.cleaner.delete.retention.ms").default("86400000").min(0).dynamic().pending("The default of a topic's `delete.retention.ms`."),
     long("log.cleaner.min.compaction.lag.ms").default("0").min(0).dynamic().pending("The default of a topic's `min.compaction.lag.ms`."),
