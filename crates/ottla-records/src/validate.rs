@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::batch::{self, MAGIC, at};
+use crate::batch::{self, MAGIC, at, attribute};
 use crate::builder::assemble;
 use crate::record::Records;
 use crate::{
@@ -33,7 +33,7 @@ pub struct Rules {
     pub zstd_allowed: bool,
     /// `max.decompressed.message.bytes`: bounds each record of a compressed batch.
     pub max_decompressed_record_bytes: usize,
-    /// Bounds all the records of a compressed batch together. [`MAX_EXPANDED_BYTES`] bounds it.
+    /// Bounds all the records of a compressed batch together, up to [`MAX_EXPANDED_BYTES`].
     pub max_expanded_bytes: usize,
 }
 
@@ -296,6 +296,7 @@ fn amend(
         rules.check_size(BATCH_HEADER_SIZE + body.len())?;
     }
     let mut header = batch.field::<BATCH_HEADER_SIZE>(0);
+    batch::put_attribute(&mut header, !attribute::TRANSACTIONAL, 0);
     batch::put(&mut header, at::BASE_TIMESTAMP, base_timestamp.0.to_be_bytes());
     batch::put_max_timestamp(&mut header, TimestampType::CreateTime, findings.max_timestamp);
     let rebuilt = assemble(header, body, compression);
