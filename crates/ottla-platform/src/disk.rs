@@ -1,7 +1,7 @@
 //! Files and directories. Every call blocks: use them from a [`Worker`](crate::Worker) or inside
 //! [`Platform::blocking`](crate::Platform::blocking).
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,7 +60,12 @@ pub trait File: Send + Sync {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize>;
 
     /// Writes all of `bytes`.
-    fn write_at(&self, bytes: &[u8], position: u64) -> io::Result<()>;
+    fn write_at(&self, bytes: &[u8], position: u64) -> io::Result<()> {
+        self.write_pieces_at(&mut [IoSlice::new(bytes)], position)
+    }
+
+    /// Writes all of `pieces`, one after the other, as one request to the device.
+    fn write_pieces_at(&self, pieces: &mut [IoSlice<'_>], position: u64) -> io::Result<()>;
 
     /// Puts the contents and the size on stable storage. After a failure, what was written since
     /// the last sync may be gone, whatever later syncs say.

@@ -1,5 +1,5 @@
 use std::fs::{self, OpenOptions};
-use std::io;
+use std::io::{self, IoSlice};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -102,8 +102,18 @@ impl File for SystemFile {
         Ok(filled)
     }
 
-    fn write_at(&self, bytes: &[u8], position: u64) -> io::Result<()> {
-        self.0.write_all_at(bytes, position)
+    fn write_pieces_at(&self, mut pieces: &mut [IoSlice<'_>], mut position: u64) -> io::Result<()> {
+        IoSlice::advance_slices(&mut pieces, 0);
+        while !pieces.is_empty() {
+            let written =
+                rustix::io::retry_on_intr(|| rustix::io::pwritev(&self.0, pieces, position))?;
+            if written == 0 {
+                return Err(io::ErrorKind::WriteZero.into());
+            }
+            IoSlice::advance_slices(&mut pieces, written);
+            position += written as u64;
+        }
+        Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! A disk in memory that can be made to fail.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IoSlice};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -275,15 +275,19 @@ impl File for SimFile {
         Ok(self.mount.state()?.contents(self.inode).read(buffer, position))
     }
 
-    fn write_at(&self, bytes: &[u8], position: u64) -> io::Result<()> {
-        self.check_alignment(bytes, position);
+    fn write_pieces_at(&self, pieces: &mut [IoSlice<'_>], position: u64) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        for piece in pieces {
+            self.check_alignment(piece, position);
+            bytes.extend_from_slice(piece);
+        }
         let mut state = self.mount.state()?;
         state.make_room(self.inode, position + bytes.len() as u64)?;
         state.begin_change(|state, _| {
             let written = state.random.random_range(0..=bytes.len());
             state.contents(self.inode).write(&bytes[..written], position);
         })?;
-        state.contents(self.inode).write(bytes, position);
+        state.contents(self.inode).write(&bytes, position);
         Ok(())
     }
 

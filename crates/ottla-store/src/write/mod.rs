@@ -1,0 +1,227 @@
+//! The writer: one round at a time, from the queue to the disk to the readers.
+
+mod active;
+mod encode;
+mod queue;
+mod slabs;
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use ottla_platform::{Instant, Next, Worker};
+use ottla_records::Timestamp;
+
+pub use active::{ActiveFile, FilledFile};
+pub use queue::{Append, Change, Queue};
+
+use self::encode::{Encoded, Plan};
+use self::queue::Gathered;
+use self::slabs::Slabs;
+use crate::StoreError;
+use crate::format::round::Link;
+use crate::shared::Shared;
+
+/// Until a later round says that it was synced, damage to a round looks like a torn write. So a
+/// writer that has nothing to write for this long writes an empty round.
+const CONFIRM_AFTER: Duration = Duration::from_millis(20);
+
+/// How often memory is given back, and how long the writer idles before it seals a large file.
+const PERIOD: Duration = Duration::from_secs(3);
+
+/// A reply that waits for a slow client keeps alive each buffer that it has a slice of.
+const MOST_HELD_BY_READERS: usize = 64 << 20;
+
+/// A file may be sealed this early when the writer idles, and this late when the keeper is behind.
+const LEAST_FILL: f32 = 1.0 / 32.0;
+const MOST_FILL: f32 = 4.0;
+
+const RETRY_WHEN_FULL: Duration = Duration::from_millis(250);
+
+pub struct Writer {
+    shared: Arc<Shared>,
+    active: ActiveFile,
+    last_round: Link,
+    /// The highest round on stable storage. With the sync off, the writer learns of no new ones.
+    synced: u64,
+    gathered: Gathered,
+    slabs: Slabs,
+    /// Written, and still to be synced.
+    in_flight: Option<Encoded>,
+    last_written_at: Instant,
+    needs_confirming: bool,
+    period_ends_at: Instant,
+    wakers: Vec<Waker>,
+}
+
+impl Worker for Writer {
+    fn step(&mut self) -> Next {
+        if self.shared.has_failed() {
+            return Next::Done;
+        }
+        self.try_step().unwrap_or_else(|error| {
+            self.active.drop_unpublished();
+            self.shared.fail(error);
+            Next::Done
+        })
+    }
+}
+
+impl Writer {
+    pub fn new(shared: Arc<Shared>, active: ActiveFile, last_round: Link) -> Self {
+        let now = shared.platform.clock.now();
+        Self {
+            slabs: Slabs::new(shared.options.sizes.slab),
+            shared,
+            active,
+            last_round,
+            synced: last_round.number,
+            gathered: Gathered::default(),
+            in_flight: None,
+            last_written_at: now,
+            needs_confirming: false,
+            period_ends_at: now + PERIOD,
+            wakers: Vec::new(),
+        }
+    }
+
+    fn try_step(&mut self) -> Result<Next, StoreError> {
+        if let Some(written) = self.in_flight.take() {
+            self.sync_and_publish(written)?;
+            return Ok(Next::Now);
+        }
+        let now = self.shared.platform.clock.now();
+        let idle_for = now - self.last_written_at;
+        if now >= self.period_ends_at {
+            self.end_period(now, idle_for);
+        }
+        let sizes = &self.shared.options.sizes;
+        let fill = self.active.fill(sizes);
+        if fill >= 1.0 && !self.roll() && fill >= MOST_FILL {
+            return Ok(Next::WhenWoken);
+        }
+        let closed = self.gathered.refill(&self.shared);
+        let confirm = self.needs_confirming && idle_for >= CONFIRM_AFTER;
+        if !self.gathered.is_empty() || confirm {
+            match self.write(now)? {
+                true => return Ok(Next::Now),
+                false if !closed => return Ok(Next::WhenWokenOrAfter(RETRY_WHEN_FULL)),
+                // No room, and no time to wait for any: what is left was never acknowledged.
+                false => {}
+            }
+        }
+        if closed {
+            self.hand_over_last_file();
+            return Ok(Next::Done);
+        }
+        self.rest(now, idle_for)
+    }
+
+    /// Writes the next round, unless the disk has no room for it.
+    fn write(&mut self, now: Instant) -> Result<bool, StoreError> {
+        let written_at = Timestamp(self.shared.platform.clock.unix_millis());
+        let plan = Plan::new(&self.gathered.changes, self.shared.options.sizes.run, written_at);
+        if !self.active.make_room(&self.shared, plan.length())? {
+            return Ok(false);
+        }
+        self.trim_cache(self.shared.options.sizes.least_cache);
+        let place = self.active.place(self.last_round, self.synced);
+        let encoded = plan.encode(&mut self.gathered, place, &mut self.slabs);
+        self.active.write(&self.shared, &encoded.pieces)?;
+        self.needs_confirming = self.shared.options.sync && !encoded.round.entries.is_empty();
+        self.last_round = encoded.round.header.link();
+        self.last_written_at = now;
+        self.in_flight = Some(encoded);
+        Ok(true)
+    }
+
+    fn sync_and_publish(&mut self, written: Encoded) -> Result<(), StoreError> {
+        let Encoded { round, pieces, logs, has_barrier } = written;
+        if self.shared.options.sync {
+            self.shared.files.sync(self.active.id, &*self.active.file)?;
+            self.synced = round.number();
+        }
+        self.active.size += u64::from(round.header.length);
+        self.shared.cache.lock().extend(round.file, pieces);
+
+        let mut entries = round.located().peekable();
+        for log in logs {
+            let mut state = log.state.lock();
+            while let Some((entry, run)) = entries.next_if(|(entry, _)| entry.log() == log.id) {
+                state.shape.apply(entry, round.number());
+                state.recent.extend(run);
+                self.active.runs.extend(run);
+            }
+            state.changed_since_checkpoint = true;
+            // The owner counts from the cut once it has queued a truncation.
+            let tip = state.shape.tip();
+            let is_current = tip.generation == state.assigned.generation;
+            drop(state);
+            if is_current {
+                log.owner.on_durable(tip.offset, &mut self.wakers);
+            }
+        }
+        self.wakers.drain(..).for_each(Waker::wake);
+
+        if has_barrier {
+            self.shared.handover.lock().barrier_round = Some(round.number());
+            self.shared.keeper.ring();
+        }
+        Ok(())
+    }
+
+    /// Moves on to the file that the keeper has ready, if it has one.
+    fn roll(&mut self) -> bool {
+        let mut handover = self.shared.handover.lock();
+        let Some(mut next) = handover.spare.take() else { return false };
+        next.succeed(&self.active);
+        handover
+            .filled
+            .push_back(std::mem::replace(&mut self.active, next).finish(self.last_round));
+        self.shared.keeper.ring();
+        true
+    }
+
+    fn hand_over_last_file(&mut self) {
+        let mut handover = self.shared.handover.lock();
+        if self.active.size > 0 {
+            handover.filled.push_back(self.active.finish(self.last_round));
+        }
+        handover.writer_is_done = true;
+        handover.writer_left_changes = !self.gathered.is_empty();
+        self.shared.keeper.ring();
+    }
+
+    fn end_period(&mut self, now: Instant, idle_for: Duration) {
+        self.period_ends_at = now + PERIOD;
+        self.shared.cache.lock().begin_period();
+        if idle_for >= PERIOD {
+            self.trim_cache(0);
+            self.gathered.shrink(&self.shared);
+            // A restart then has next to nothing to replay, and the file's index leaves memory.
+            if self.active.fill(&self.shared.options.sizes) >= LEAST_FILL && self.roll() {
+                self.shared.handover.lock().writer_is_idle = true;
+            }
+            self.slabs.free_unused();
+        }
+    }
+
+    fn trim_cache(&mut self, least: usize) {
+        let mut cache = self.shared.cache.lock();
+        cache.trim(least, self.shared.options.budget.spare());
+        let held_by_readers = self.slabs.recycle(cache.size());
+        cache.copy_out = held_by_readers > MOST_HELD_BY_READERS;
+    }
+
+    fn rest(&mut self, now: Instant, idle_for: Duration) -> Result<Next, StoreError> {
+        Ok(if self.needs_confirming {
+            Next::WhenWokenOrAfter(CONFIRM_AFTER.saturating_sub(idle_for))
+        } else if self.active.is_short_of_space(&self.shared)? {
+            Next::WhenWokenOrAfter(RETRY_WHEN_FULL)
+        } else if !self.slabs.is_empty() {
+            Next::WhenWokenOrAfter(self.period_ends_at - now)
+        } else {
+            Next::WhenWoken
+        })
+    }
+}
