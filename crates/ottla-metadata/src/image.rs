@@ -3,8 +3,8 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use imbl::OrdMap;
 use imbl::ordmap::{DiffItem, Entry};
+use imbl::{OrdMap, OrdSet};
 use ottla_records::{DirectoryId, NodeId, PartitionId, TopicId};
 
 use crate::{
@@ -27,7 +27,7 @@ pub struct Image {
 
     // The rest follows from `topics`.
     topics_by_name: OrdMap<Arc<str>, Arc<Topic>>,
-    names_by_collision_key: OrdMap<Arc<str>, Arc<str>>,
+    names_by_collision_key: OrdSet<(Arc<str>, Arc<str>)>,
     replica_counts: OrdMap<Replica, usize>,
     partition_count: usize,
 }
@@ -76,8 +76,12 @@ impl Image {
 
     /// The name of a topic that differs from `name` only where one has '.' and the other '_'.
     pub fn colliding_name(&self, name: &str) -> Option<&Arc<str>> {
-        let existing = self.names_by_collision_key.get(collision_key(name)?.as_str())?;
-        (**existing != *name).then_some(existing)
+        let key = collision_key(name)?;
+        self.names_by_collision_key
+            .range((key.clone(), Arc::default())..)
+            .take_while(|(other_key, _)| *other_key == key)
+            .map(|(_, other)| other)
+            .find(|other| ***other != *name)
     }
 
     pub fn partition(&self, id: PartitionId) -> Option<&Arc<Partition>> {
@@ -152,7 +156,7 @@ impl Image {
         let same_name = self.topics_by_name.insert(topic.name.clone(), topic.clone());
         assert!(same_id.or(same_name).is_none(), "topic {} was created twice", topic.name);
         if let Some(key) = collision_key(&topic.name) {
-            self.names_by_collision_key.insert(key.into(), topic.name.clone());
+            self.names_by_collision_key.insert((key, topic.name.clone()));
         }
         self.count_in(&topic.partitions);
     }
@@ -161,7 +165,7 @@ impl Image {
         let topic = self.topics.remove(&id).expect("a record deletes a topic that exists");
         self.topics_by_name.remove(&topic.name);
         if let Some(key) = collision_key(&topic.name) {
-            self.names_by_collision_key.remove(key.as_str());
+            self.names_by_collision_key.remove(&(key, topic.name.clone()));
         }
         self.count_out(&topic.partitions);
     }
@@ -205,7 +209,7 @@ fn change_leadership(topic: &mut Topic, changes: &[LeadershipChange]) {
     }
 }
 
-/// Kafka's metric names write '.' as '_', so it refuses two topics with the same key.
-fn collision_key(name: &str) -> Option<String> {
-    name.contains(['.', '_']).then(|| name.replace('.', "_"))
+/// Kafka's metric names write '.' as '_', so topics with the same key would share metrics.
+fn collision_key(name: &str) -> Option<Arc<str>> {
+    name.contains(['.', '_']).then(|| name.replace('.', "_").into())
 }
