@@ -120,6 +120,10 @@ impl Store {
 
     /// Drops all from the cut on. `owner_state` is the owner's snapshot without those records.
     ///
+    /// Before it plans the cut, the owner must have been told through [`Owner::on_durable`] of
+    /// every earlier change, a truncation included. [`Log::durable_end`] moves sooner and will not
+    /// do: news of the old end could still be on its way, and pass for that of later appends.
+    ///
     /// # Panics
     /// If the log has changed since the cut was planned, or had changes queued then.
     pub fn truncate<O: Owner>(
@@ -188,7 +192,8 @@ impl Store {
         self.reader(log).find_timestamp(offsets, target)
     }
 
-    /// The first record in `offsets` that has their largest timestamp. It blocks.
+    /// The first record in `offsets` that has their largest timestamp. They must start at a
+    /// batch's start or in a gap. It blocks.
     pub fn find_max_timestamp(
         &self,
         log: &Log,

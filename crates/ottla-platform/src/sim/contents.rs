@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::rngs::SmallRng;
 use rand::{Rng, RngCore};
 
-use crate::BLOCK_SIZE;
+use crate::{Access, BLOCK_SIZE};
 
 const SECTOR_SIZE: usize = 512;
 const BLOCK: u64 = BLOCK_SIZE as u64;
@@ -36,6 +36,8 @@ pub struct Contents {
     visible: Version,
     stable: Version,
     unsynced: BTreeSet<u64>,
+    /// Blocks that only the page cache has, and that no sync will write.
+    forgotten: BTreeSet<u64>,
 }
 
 impl Contents {
@@ -43,10 +45,14 @@ impl Contents {
         self.visible.size
     }
 
-    pub fn read(&self, buffer: &mut [u8], position: u64) -> usize {
+    pub fn read(&self, buffer: &mut [u8], position: u64, access: Access) -> usize {
         let length = buffer.len().min(self.size().saturating_sub(position) as usize);
         for (number, in_block, in_buffer) in pieces(position, length) {
-            buffer[in_buffer].copy_from_slice(&self.visible.block(number)[in_block]);
+            let is_lost = access == Access::Direct
+                && self.forgotten.contains(&number)
+                && !self.unsynced.contains(&number);
+            let version = if is_lost { &self.stable } else { &self.visible };
+            buffer[in_buffer].copy_from_slice(&version.block(number)[in_block]);
         }
         length
     }
@@ -81,7 +87,7 @@ impl Contents {
 
     /// As Linux does after a failed sync: the pages count as clean, though they were not written.
     pub fn forget_unsynced(&mut self) {
-        self.unsynced.clear();
+        self.forgotten.append(&mut self.unsynced);
     }
 
     /// Each block that was not synced ends up old, new, torn between the two, or scrambled.

@@ -37,6 +37,9 @@ struct State {
     syncs_work: bool,
     /// How many more changes succeed, and then the crash, or an I/O error if there is none.
     fuse: Option<(u64, Option<Crash>)>,
+    before_call: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// Each open file has a clone.
+    handles: Arc<()>,
 }
 
 impl SimDisk {
@@ -50,6 +53,8 @@ impl SimDisk {
             capacity: 1 << 40,
             syncs_work: true,
             fuse: None,
+            before_call: None,
+            handles: Arc::default(),
         })))
     }
 
@@ -84,6 +89,15 @@ impl SimDisk {
     /// Makes every file sync a lie, to show that a test notices.
     pub fn ignore_syncs(&self) {
         self.0.lock().syncs_work = false;
+    }
+
+    /// Runs `hook` ahead of each call on the disk: that is when other threads get on with things.
+    pub fn before_each_call(&self, hook: impl Fn() + Send + Sync + 'static) {
+        self.0.lock().before_call = Some(Arc::new(hook));
+    }
+
+    pub fn open_files(&self) -> usize {
+        Arc::strong_count(&self.0.lock().handles) - 1
     }
 
     /// Damages one byte of a file, as a failing medium would.
@@ -168,11 +182,17 @@ struct Mount {
 
 impl Mount {
     fn state(&self) -> io::Result<MutexGuard<'_, State>> {
+        let hook = self.state.lock().before_call.clone();
+        hook.inspect(|hook| hook());
         let state = self.state.lock();
         if state.life != self.life {
             return Err(io::Error::other("the process has crashed"));
         }
         Ok(state)
+    }
+
+    fn file(&self, state: &State, inode: Inode, access: Access) -> Arc<dyn File> {
+        Arc::new(SimFile { mount: self.clone(), inode, access, _handle: state.handles.clone() })
     }
 }
 
@@ -207,11 +227,13 @@ impl Disk for Mount {
         let inode = state.find(path).unwrap_or(state.files.len() as Inode);
         state.change_name(path, Change { unlink: None, link: Some((split(path).1, inode)) })?;
         state.contents(inode).set_size(0);
-        Ok(Arc::new(SimFile { mount: self.clone(), inode, access }))
+        Ok(self.file(&state, inode, access))
     }
 
     fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn File>> {
-        Ok(Arc::new(SimFile { mount: self.clone(), inode: self.state()?.find(path)?, access }))
+        let mut state = self.state()?;
+        let inode = state.find(path)?;
+        Ok(self.file(&state, inode, access))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -257,6 +279,7 @@ struct SimFile {
     mount: Mount,
     inode: Inode,
     access: Access,
+    _handle: Arc<()>,
 }
 
 impl SimFile {
@@ -272,7 +295,7 @@ impl SimFile {
 impl File for SimFile {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
         self.check_alignment(buffer, position);
-        Ok(self.mount.state()?.contents(self.inode).read(buffer, position))
+        Ok(self.mount.state()?.contents(self.inode).read(buffer, position, self.access))
     }
 
     fn write_pieces_at(&self, pieces: &mut [IoSlice<'_>], position: u64) -> io::Result<()> {

@@ -22,6 +22,14 @@ pub struct Run {
     pub checksum: u32,
 }
 
+/// What is known of a run's bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// They never left memory, or were verified already.
+    Intact,
+    Unverified,
+}
+
 /// The order of runs in every index, which for one log is the order in which they were written.
 pub type Key = (LogId, Generation, Offset);
 
@@ -56,18 +64,22 @@ impl Run {
         u64::from(self.position)..u64::from(self.position) + u64::from(self.length)
     }
 
-    /// Verifies `bytes` as this run: each good batch, or the offsets that damage has taken.
-    pub fn verify<'a>(
+    /// Each good batch of this run's `bytes`, or the offsets that damage has taken.
+    pub fn batches<'a>(
         &self,
         bytes: &'a [u8],
+        trust: Trust,
     ) -> impl Iterator<Item = Result<Batch<'a>, Range<Offset>>> + use<'a> {
-        let (framed, end) = (self.frames(bytes), self.end);
+        let trusted = trust == Trust::Intact;
+        let (framed, end) = (trusted || self.frames(bytes), self.end);
         let mut batches = batches(if framed { bytes } else { &[] }).peekable();
         let each = std::iter::from_fn(move || {
             let batch = batches.next()?;
+            if trusted || batch.crc_matches() {
+                return Some(Ok(batch));
+            }
             // A damaged batch cannot be trusted for its own end. A run has no gaps.
-            let end = batches.peek().map_or(end, Batch::base_offset);
-            Some(if batch.crc_matches() { Ok(batch) } else { Err(batch.base_offset()..end) })
+            Some(Err(batch.base_offset()..batches.peek().map_or(end, Batch::base_offset)))
         });
         (!framed).then_some(Err(self.first..end)).into_iter().chain(each)
     }

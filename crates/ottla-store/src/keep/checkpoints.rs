@@ -24,6 +24,8 @@ pub struct Checkpoints {
     pub fallbacks: Vec<FileId>,
     /// The bytes sealed since the last one.
     pub uncovered: u64,
+    /// The next one need not wait until it is worth its size.
+    pub is_wanted: bool,
     /// Taken, and waiting until all that it describes is on disk.
     pending: Option<(FileId, Checkpoint)>,
 }
@@ -43,14 +45,13 @@ impl Checkpoints {
         let sealed = manifest.files.iter().rev().find_map(|(id, listed)| Some((*id, listed.seal?)));
         let Some((file, seal)) = sealed else { return Ok(false) };
         if self.pending.is_none() {
-            let idle = std::mem::take(&mut shared.handover.lock().writer_is_idle);
             let last_size = self.chain.last().map_or(0, |(_, size)| *size);
             let worthwhile = self.uncovered >= last_size * RECORDS_PER_CHECKPOINT;
-            if self.uncovered == 0 || !(worthwhile || idle || closing) {
+            if self.uncovered == 0 || !(worthwhile || self.is_wanted || closing) {
                 return Ok(false);
             }
             self.pending = Some((file, self.take(shared)));
-            self.uncovered = 0;
+            (self.uncovered, self.is_wanted) = (0, false);
             shared.handover.lock().barrier_round = None;
             shared.queue.lock().push_barrier();
             shared.writer.ring();

@@ -17,7 +17,7 @@ use crate::format::manifest::Manifest;
 use crate::format::names::Name;
 use crate::index::{self, Shelf};
 use crate::shared::{Shared, Status};
-use crate::write::{ActiveFile, FilledFile};
+use crate::write::{ActiveFile, FilledFile, Leaving};
 
 const RETRY_WHEN_FULL: Duration = Duration::from_secs(1);
 
@@ -29,8 +29,6 @@ pub struct Handover {
     pub filled: VecDeque<FilledFile>,
     /// The round that passed the keeper's barrier.
     pub barrier_round: Option<u64>,
-    /// The writer has left a file for want of work, which makes it a good time for a checkpoint.
-    pub writer_is_idle: bool,
     pub writer_is_done: bool,
     /// The disk was full to the end, so the owners' state is ahead of it.
     pub writer_left_changes: bool,
@@ -117,6 +115,7 @@ impl Keeper {
                 .and_modify(|listed| listed.seal = Some(filled.seal));
             self.manifest_is_stale = true;
             self.checkpoints.note_sealed(filled.seal.size);
+            self.checkpoints.is_wanted |= filled.reason == Leaving::Idle;
             self.unindexed.push_back(filled);
         }
         if !has_spare && self.spare.is_none() && !closing {

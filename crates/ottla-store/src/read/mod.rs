@@ -6,13 +6,13 @@ mod walk;
 use std::ops::{ControlFlow, Range};
 
 use bytes::Bytes;
-use ottla_records::{Batch, Offset, batches};
+use ottla_records::{Batch, Offset};
 
 pub use search::{Cut, FoundRecord};
 
 use self::walk::{Part, Visit};
 use crate::format::names::Name;
-use crate::format::run::Run;
+use crate::format::run::{Run, Trust};
 use crate::shared::Shared;
 use crate::{Log, ReadError, StoreError, aligned};
 
@@ -37,10 +37,10 @@ pub struct Reader<'a> {
     pub log: &'a Log,
 }
 
-/// A run's bytes, and whether they come from the disk and so have to be verified.
+/// A run's bytes. Those from the disk have to be verified.
 struct Loaded {
     bytes: Bytes,
-    from_disk: bool,
+    trust: Trust,
 }
 
 impl Reader<'_> {
@@ -49,11 +49,8 @@ impl Reader<'_> {
         let mut records = Records { pieces: Vec::with_capacity(parts.len()), size: 0, more };
         for part in &parts {
             let bytes = self.shared.cache.lock().get(&part.run)?;
-            if self
-                .take(part, Loaded { bytes, from_disk: false }, limits, &mut records)
-                .ok()?
-                .is_break()
-            {
+            let loaded = Loaded { bytes, trust: Trust::Intact };
+            if self.take(part, loaded, limits, &mut records).ok()?.is_break() {
                 break;
             }
         }
@@ -101,23 +98,20 @@ impl Reader<'_> {
     ) -> Result<(), ReadError> {
         while let Some(first) = parts.first() {
             let cached = self.shared.cache.lock().get(&first.run);
-            let from_disk = cached.is_none();
-            let count = match cached {
-                Some(_) => 1,
-                None => parts
-                    .chunk_by(|a, b| are_neighbours(&a.run, &b.run))
-                    .next()
-                    .map_or(1, <[_]>::len),
+            let (count, bytes, trust) = match cached {
+                Some(bytes) => (1, bytes, Trust::Intact),
+                None => {
+                    let pairs = parts.windows(2);
+                    let last = pairs.take_while(|p| are_neighbours(&p[0].run, &p[1].run)).count();
+                    let bytes = self.read_file(&first.run, parts[last].run.bytes().end)?;
+                    (last + 1, bytes, Trust::Unverified)
+                }
             };
             let start = first.run.bytes().start;
-            let bytes = match cached {
-                Some(bytes) => bytes,
-                None => self.read_file(&first.run, parts[count - 1].run.bytes().end)?,
-            };
             for part in parts.split_off(..count).unwrap_or_default() {
                 let skip = (part.run.bytes().start - start) as usize;
                 let bytes = bytes.slice(skip..skip + part.run.length as usize);
-                if each(part, Loaded { bytes, from_disk })?.is_break() {
+                if each(part, Loaded { bytes, trust })?.is_break() {
                     return Ok(());
                 }
             }
@@ -140,7 +134,7 @@ impl Reader<'_> {
         records: &mut Records,
     ) -> Result<ControlFlow<()>, ReadError> {
         let fits = records.size + loaded.bytes.len() <= limits.max_bytes;
-        if fits && part.is_whole() && !loaded.from_disk {
+        if fits && part.is_whole() && loaded.trust == Trust::Intact {
             records.size += loaded.bytes.len();
             records.pieces.push(loaded.bytes);
             return Ok(ControlFlow::Continue(()));
@@ -169,9 +163,7 @@ impl Reader<'_> {
         mut each: impl FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, ReadError> {
         let Range { start, end } = part.offsets;
-        let verified = loaded.from_disk.then(|| part.run.verify(&loaded.bytes));
-        let trusted = (!loaded.from_disk).then(|| batches(&loaded.bytes).map(Ok));
-        for batch in verified.into_iter().flatten().chain(trusted.into_iter().flatten()) {
+        for batch in part.run.batches(&loaded.bytes, loaded.trust) {
             match batch {
                 Ok(batch) if batch.end_offset() <= start => {}
                 Ok(batch) if batch.end_offset() > end => break,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ottla_platform::document::{self, DocumentError};
-use ottla_records::PartitionId;
+use ottla_records::{Batch, PartitionId};
 
 use super::scan::Scanner;
 use crate::error::At;
@@ -12,6 +12,7 @@ use crate::files::Files;
 use crate::format::checkpoint::{Checkpoint, Point, Shape};
 use crate::format::names::Name;
 use crate::format::round::{Entry, Round};
+use crate::format::run::Trust;
 use crate::format::{FileId, LogId};
 use crate::keep::Checkpoints;
 use crate::log::{LogState, Stage};
@@ -101,7 +102,7 @@ impl<O: Recover> Rebuild<O> {
         &mut self,
         round: &Round,
         scanner: &mut Scanner,
-        is_intact: bool,
+        trust: Trust,
     ) -> Result<(), StoreError> {
         self.checkpoints.note_sealed(round.header.length.into());
         for (entry, run) in round.located() {
@@ -141,17 +142,14 @@ impl<O: Recover> Rebuild<O> {
             }
             let Some(run) = run else { continue };
             let bytes = scanner.bytes(run.bytes().start, run.length as usize)?;
-            let trusted = is_intact.then(|| ottla_records::batches(bytes).map(Ok));
-            let verified = (!is_intact).then(|| run.verify(bytes));
-            for batch in trusted.into_iter().flatten().chain(verified.into_iter().flatten()) {
+            let start = |batch: Batch<'_>| Point {
+                generation: run.generation,
+                offset: batch.base_offset(),
+            };
+            for batch in run.batches(bytes, trust) {
                 match batch {
-                    Ok(batch) => {
-                        if (Point { generation: run.generation, offset: batch.base_offset() })
-                            >= log.owner_reach
-                        {
-                            log.owner.replay(batch, round.header.written_at);
-                        }
-                    }
+                    Ok(batch) if start(batch) < log.owner_reach => {}
+                    Ok(batch) => log.owner.replay(batch, round.header.written_at),
                     Err(offsets) => tracing::error!(
                         "offsets {} to {} of partition {} are damaged, and will not be served",
                         offsets.start,

@@ -20,7 +20,7 @@ use crate::format::FileId;
 use crate::format::manifest::{Manifest, Seal};
 use crate::format::names::Name;
 use crate::format::round::{Link, Round};
-use crate::format::run::Run;
+use crate::format::run::{Run, Trust};
 use crate::index::{self, Index};
 use crate::keep::Checkpoints;
 use crate::shared::Logs;
@@ -184,7 +184,8 @@ fn replay<O: Recover>(
                 );
                 break;
             }
-            rebuild.replay(&round, &mut scanner, is_intact)?;
+            let trust = if is_intact { Trust::Intact } else { Trust::Unverified };
+            rebuild.replay(&round, &mut scanner, trust)?;
             runs.extend(round.runs());
             scanner.accept(&round);
         }
@@ -195,10 +196,16 @@ fn replay<O: Recover>(
             None => unsealed.push(Kept { id, scanner, runs }),
         }
     }
+    // The next round would follow the last one kept, or else begin the file after that.
     let reached = unsealed.iter().rposition(|kept| kept.scanner.position > 0).unwrap_or(0);
-    if let Some(Kept { id, scanner, .. }) = unsealed.get_mut(reached)
+    if let [Kept { id, scanner, .. }, later @ ..] = &mut unsealed[reached..]
         && was_synced(last_round.number + 1, *id, scanner)?
     {
+        if let Some(next) = later.first_mut()
+            && next.scanner.starts_without_header()?
+        {
+            return Err(next.scanner.lost());
+        }
         return Err(scanner.lost());
     }
     Ok(unsealed)
@@ -206,10 +213,8 @@ fn replay<O: Recover>(
 
 fn is_intact(round: &Round, scanner: &mut Scanner) -> Result<bool, StoreError> {
     for run in round.runs() {
-        if !run
-            .verify(scanner.bytes(run.bytes().start, run.length as usize)?)
-            .all(|batch| batch.is_ok())
-        {
+        let bytes = scanner.bytes(run.bytes().start, run.length as usize)?;
+        if run.batches(bytes, Trust::Unverified).any(|batch| batch.is_err()) {
             return Ok(false);
         }
     }

@@ -79,6 +79,11 @@ impl Scanner {
         Ok(self.find_header(|header| header.synced >= number)?.is_some())
     }
 
+    pub fn starts_without_header(&mut self) -> Result<bool, StoreError> {
+        let salt = self.salt;
+        Ok(self.size > 0 && Header::decode(self.bytes(0, Header::SIZE)?, salt).is_none())
+    }
+
     /// Whether all of a sealed file has been accepted.
     pub fn is_at_end(&self) -> bool {
         self.position == self.size

@@ -40,6 +40,14 @@ pub struct FilledFile {
     pub file: Arc<dyn File>,
     pub seal: Seal,
     pub runs: Vec<Run>,
+    pub reason: Leaving,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaving {
+    Full,
+    /// The writer has no work, which makes it a good time for a checkpoint.
+    Idle,
 }
 
 impl ActiveFile {
@@ -111,9 +119,9 @@ impl ActiveFile {
         let _ = self.file.set_size(self.size);
     }
 
-    pub fn finish(&mut self, last_round: Link) -> FilledFile {
+    pub fn finish(&mut self, last_round: Link, reason: Leaving) -> FilledFile {
         let (seal, runs) = (Seal { size: self.size, last_round }, std::mem::take(&mut self.runs));
-        FilledFile { id: self.id, file: self.file.clone(), seal, runs }
+        FilledFile { id: self.id, file: self.file.clone(), seal, runs, reason }
     }
 
     /// Carries on from `earlier`, whose disk this is too.

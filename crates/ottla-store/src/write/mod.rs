@@ -12,7 +12,7 @@ use std::time::Duration;
 use ottla_platform::{Instant, Next, Worker};
 use ottla_records::Timestamp;
 
-pub use active::{ActiveFile, FilledFile};
+pub use active::{ActiveFile, FilledFile, Leaving};
 pub use queue::{Append, Change, Queue};
 
 use self::encode::{Encoded, Plan};
@@ -97,7 +97,7 @@ impl Writer {
         }
         let sizes = &self.shared.options.sizes;
         let fill = self.active.fill(sizes);
-        if fill >= 1.0 && !self.roll() && fill >= MOST_FILL {
+        if fill >= 1.0 && !self.roll(Leaving::Full) && fill >= MOST_FILL {
             return Ok(Next::WhenWoken);
         }
         let closed = self.gathered.refill(&self.shared);
@@ -153,13 +153,9 @@ impl Writer {
                 self.active.runs.extend(run);
             }
             state.changed_since_checkpoint = true;
-            // The owner counts from the cut once it has queued a truncation.
-            let tip = state.shape.tip();
-            let is_current = tip.generation == state.assigned.generation;
+            let end = state.shape.end;
             drop(state);
-            if is_current {
-                log.owner.on_durable(tip.offset, &mut self.wakers);
-            }
+            log.owner.on_durable(end, &mut self.wakers);
         }
         self.wakers.drain(..).for_each(Waker::wake);
 
@@ -171,13 +167,13 @@ impl Writer {
     }
 
     /// Moves on to the file that the keeper has ready, if it has one.
-    fn roll(&mut self) -> bool {
+    fn roll(&mut self, reason: Leaving) -> bool {
         let mut handover = self.shared.handover.lock();
         let Some(mut next) = handover.spare.take() else { return false };
         next.succeed(&self.active);
         handover
             .filled
-            .push_back(std::mem::replace(&mut self.active, next).finish(self.last_round));
+            .push_back(std::mem::replace(&mut self.active, next).finish(self.last_round, reason));
         self.shared.keeper.ring();
         true
     }
@@ -185,7 +181,7 @@ impl Writer {
     fn hand_over_last_file(&mut self) {
         let mut handover = self.shared.handover.lock();
         if self.active.size > 0 {
-            handover.filled.push_back(self.active.finish(self.last_round));
+            handover.filled.push_back(self.active.finish(self.last_round, Leaving::Idle));
         }
         handover.writer_is_done = true;
         handover.writer_left_changes = !self.gathered.is_empty();
@@ -199,10 +195,12 @@ impl Writer {
             self.trim_cache(0);
             self.gathered.shrink(&self.shared);
             // A restart then has next to nothing to replay, and the file's index leaves memory.
-            if self.active.fill(&self.shared.options.sizes) >= LEAST_FILL && self.roll() {
-                self.shared.handover.lock().writer_is_idle = true;
+            // Without runs it may hold only the last checkpoint's barrier, and cause the next.
+            let fill = self.active.fill(&self.shared.options.sizes);
+            if fill >= LEAST_FILL && !self.active.runs.is_empty() {
+                self.roll(Leaving::Idle);
             }
-            self.slabs.free_unused();
+            self.slabs.free_unused(self.shared.cache.lock().size());
         }
     }
 

@@ -13,6 +13,8 @@ const MOST_FREE: usize = 16;
 
 pub struct Slabs {
     size: usize,
+    /// Until the first round, and again after an idle spell, there is no current slab.
+    is_in_use: bool,
     current: BytesMut,
     room: usize,
     /// The pieces of the round that is being built.
@@ -25,7 +27,7 @@ pub struct Slabs {
 impl Slabs {
     pub fn new(size: usize) -> Self {
         let (current, pieces, filled, free) = Default::default();
-        Self { size, current, room: 0, pieces, filled, free }
+        Self { size, is_in_use: false, current, room: 0, pieces, filled, free }
     }
 
     pub fn put(&mut self, mut bytes: &[u8]) {
@@ -48,7 +50,8 @@ impl Slabs {
     /// Takes back the slabs that have left a cache of `cached` bytes. Returns the bytes of those
     /// that something else still holds.
     pub fn recycle(&mut self, cached: usize) -> usize {
-        let mut evicted = self.filled.len().saturating_sub(cached / self.size);
+        let cached_in_filled = cached.saturating_sub(self.size - self.room);
+        let mut evicted = self.filled.len().saturating_sub(cached_in_filled.div_ceil(self.size));
         let mut held = 0;
         while held < evicted {
             if self.filled[held].try_reclaim(self.size + BLOCK_SIZE) {
@@ -62,18 +65,16 @@ impl Slabs {
         held * self.size
     }
 
-    pub fn free_unused(&mut self) {
+    /// Frees the spare slabs, and the current one too once all before it and the cache are gone.
+    pub fn free_unused(&mut self, cached: usize) {
         self.free.clear();
-        if self.filled.is_empty() {
+        if cached == 0 && self.filled.is_empty() {
             *self = Self::new(self.size);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.room == 0
-            && self.current.capacity() == 0
-            && self.filled.is_empty()
-            && self.free.is_empty()
+        !self.is_in_use
     }
 
     fn end_piece(&mut self) {
@@ -88,8 +89,7 @@ impl Slabs {
         let mut next = self.free.pop().unwrap_or_else(fresh);
         aligned::align(&mut next);
         let filled = std::mem::replace(&mut self.current, next);
-        // What alignment left over shows that this is a slab, and not the lack of one.
-        if filled.capacity() > 0 {
+        if std::mem::replace(&mut self.is_in_use, true) {
             self.filled.push_back(filled);
         }
         self.room = self.size;
