@@ -108,6 +108,15 @@ impl Broker {
         self.process.as_ref().map(Process::id).context("the broker is not running")
     }
 
+    /// Fails if the broker has ended.
+    pub fn check_running(&mut self) -> Result<()> {
+        let process = self.process.as_mut().context("the broker is not running")?;
+        match process.status()? {
+            Some(status) => bail!("{} ended with {status}. {}", self.kind, self.last_words()),
+            None => Ok(()),
+        }
+    }
+
     /// Ends the broker with SIGKILL. It is an error if it had ended by itself.
     pub fn kill(&mut self) -> Result<()> {
         self.end(Signal::KILL).map(drop)

@@ -65,6 +65,22 @@ impl Kafka {
         java
     }
 
+    /// A program of ours that uses the Java client.
+    pub fn program(&self, classes: &Path, main_class: &str) -> Command {
+        let mut classpath = self.classpath();
+        classpath.extend([":".as_ref(), classes.as_os_str()]);
+        let mut java = self.java(classpath);
+        java.args(SHORT_RUN_FLAGS).arg(main_class);
+        java
+    }
+
+    /// `javac`, for such a program.
+    pub fn compiler(&self) -> Command {
+        let mut javac = self.jdk_program("javac");
+        javac.arg("-cp").arg(self.classpath());
+        javac
+    }
+
     fn classpath(&self) -> OsString {
         self.jars.join("*").into()
     }

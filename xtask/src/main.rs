@@ -3,9 +3,14 @@
 
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod bench;
 mod broker;
+mod crash;
+mod interop;
 mod kafka;
+mod lint;
 mod process;
+mod programs;
 mod workspace;
 
 use anyhow::Result;
@@ -15,22 +20,24 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask", about)]
 #[command(after_help = "Set OTTLA_BIN to run that binary in place of a fresh release build.")]
 enum Chore {
-    /// Check that a broker starts, survives a kill and stops
-    Smoke { kind: broker::Kind },
+    /// Measure Ottla and Kafka under the same load
+    Bench(bench::Options),
+    #[command(hide = true)]
+    BenchFloor(bench::floor::Options),
+    /// Kill the broker under load, again and again, and check what it acknowledged
+    Crash(crash::Arguments),
+    /// Run real clients and Kafka's tools against the broker
+    Interop(interop::Arguments),
+    /// Run the formatters and linters of every language
+    Lint,
 }
 
 fn main() -> Result<()> {
     match Chore::parse() {
-        Chore::Smoke { kind } => smoke(kind),
+        Chore::Bench(options) => bench::run(&options),
+        Chore::BenchFloor(options) => bench::floor::serve(&options),
+        Chore::Crash(arguments) => crash::run(arguments),
+        Chore::Interop(arguments) => interop::run(arguments),
+        Chore::Lint => lint::lint(),
     }
-}
-
-fn smoke(kind: broker::Kind) -> Result<()> {
-    let directory = workspace::scratch("smoke")?;
-    let options = broker::Options::new(kind, directory.path());
-    let mut broker = broker::Broker::start(options.setting("broker.session.timeout.ms", 4000))?;
-    println!("{kind} serves {} as process {}", broker.address(), broker.pid()?);
-    broker.kill()?;
-    println!("it served again after {:.2?}", broker.restart()?);
-    broker.stop()
 }

@@ -38,6 +38,14 @@ pub fn scratch(prefix: &str) -> Result<TempDir> {
     TempDir::with_prefix_in(format!("{prefix}-"), own_directory()?).context("making a directory")
 }
 
+/// Runs `work` in a scratch directory, which stays if it fails.
+pub fn keeping_evidence<T>(prefix: &str, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let directory = scratch(prefix)?;
+    work(directory.path()).inspect_err(|_| {
+        eprintln!("the broker's data and log stay in {}", directory.keep().display());
+    })
+}
+
 /// The directory `name`, which `fill` makes anew whenever one of the files `inputs` has changed.
 pub fn cached(
     name: &str,
