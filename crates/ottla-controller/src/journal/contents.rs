@@ -86,13 +86,14 @@ impl Contents {
         self.snapshot.as_ref().map_or(0, |snapshot| snapshot.records.len() as u64)
     }
 
-    /// The size of the entries that a restart has to apply.
-    pub fn size_since_snapshot(&self) -> u64 {
+    /// The size of the entries that a snapshot at index `applied` would spare a restart.
+    pub fn size_since_snapshot(&self, applied: u64) -> u64 {
         let covered = self.snapshot_end().map_or(0, |last| self.count_below(last.index + 1));
-        self.entries.range(covered..).map(entry_size).sum()
+        let entries = self.entries.range(covered..);
+        entries.take_while(|entry| entry.log_id.index <= applied).map(entry_size).sum()
     }
 
-    fn snapshot_end(&self) -> Option<LogId> {
+    pub fn snapshot_end(&self) -> Option<LogId> {
         self.snapshot.as_ref()?.meta.last_log_id
     }
 }

@@ -22,8 +22,8 @@ use tokio::sync::watch;
 use self::log_store::LogStore;
 use self::network::NoPeers;
 use self::state_machine::StateMachine;
-pub use self::types::{Change, Entry, LogId, SnapshotMeta, Term, Vote, seeded};
-use self::types::{Types, Voter};
+use self::types::Types;
+pub use self::types::{Change, Entry, LogId, SnapshotMeta, Term, Vote, Voter, seeded};
 use crate::journal::Journal;
 use crate::{Failure, Options, StartError};
 
@@ -123,10 +123,15 @@ impl Quorum {
 
     /// Takes snapshots for as long as Raft runs, and then says why it has stopped.
     pub async fn maintain(&self) -> Failure {
+        // Triggers fail only if Raft has stopped, which closes this too.
         let mut metrics = self.raft.data_metrics();
+        // The last run may have ended between a snapshot and its purge.
+        let snapshot_end = self.log.contents().snapshot_end();
+        if let Some(last) = snapshot_end {
+            let _ = self.raft.trigger().purge_log(last.index).await;
+        }
         loop {
             if self.snapshot_is_due() {
-                // It fails only if Raft has stopped, which the next line notices.
                 let _ = self.raft.trigger().snapshot().await;
             }
             if metrics.changed().await.is_err() {
@@ -143,8 +148,10 @@ impl Quorum {
     /// Goes by bytes, since one entry can be as large as a snapshot. In proportion to the
     /// snapshot, so that the cost per change does not grow with the number of topics.
     fn snapshot_is_due(&self) -> bool {
+        let applied = self.images.borrow().version;
         let contents = self.log.contents();
-        contents.size_since_snapshot() > MIN_SNAPSHOT_INTERVAL.max(contents.snapshot_size() / 4)
+        let interval = MIN_SNAPSHOT_INTERVAL.max(contents.snapshot_size() / 4);
+        contents.size_since_snapshot(applied) > interval
     }
 
     /// Waits for Raft to stop.
