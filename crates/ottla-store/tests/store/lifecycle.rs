@@ -5,7 +5,7 @@ use std::time::Duration;
 use ottla_platform::sim::Crash;
 use ottla_platform::{BLOCK_SIZE, MemoryBudget};
 use ottla_records::Offset;
-use ottla_store::{AppendError, StoreError};
+use ottla_store::{AppendError, Options, StoreError};
 
 use crate::machine::DIRECTORY;
 use crate::scene::{Scene, UNLIMITED};
@@ -50,6 +50,14 @@ fn open_files_stay_capped() {
     assert!(scene.machine.disk.open_files() <= 130);
 }
 
+/// The runs of a sealed file are found through its index, so `read_cached` would miss them.
+fn in_one_file(adjust: impl FnOnce(&mut Options)) -> Scene {
+    Scene::new(|options| {
+        (options.sizes.file, options.sizes.file_runs) = (1 << 30, 1 << 20);
+        adjust(options);
+    })
+}
+
 /// Whether the first partition's run from so many rounds ago is in memory.
 fn is_cached(scene: &Scene, rounds_ago: u64) -> bool {
     let state = scene.state(0);
@@ -71,7 +79,7 @@ fn trail(scene: &mut Scene) -> bool {
 
 #[test]
 fn the_cache_grows_for_a_trailing_reader_and_shrinks_without_it() {
-    let mut scene = Scene::new(|options| options.sizes.file = 1 << 30);
+    let mut scene = in_one_file(|_| ());
     assert!(trail(&mut scene));
 
     for _ in 0..8 {
@@ -84,25 +92,21 @@ fn the_cache_grows_for_a_trailing_reader_and_shrinks_without_it() {
 
 #[test]
 fn the_cache_stays_within_its_limit_and_the_budget() {
-    let mut limited = Scene::new(|options| {
-        (options.sizes.file, options.cache_limit) = (1 << 30, 20 * BLOCK_SIZE);
-    });
+    let mut limited = in_one_file(|options| options.cache_limit = 20 * BLOCK_SIZE);
     assert!(!trail(&mut limited));
 
-    let mut pressed = Scene::new(|options| {
-        (options.sizes.file, options.budget) = (1 << 30, MemoryBudget::new(20 * BLOCK_SIZE));
-    });
+    let mut pressed = in_one_file(|options| options.budget = MemoryBudget::new(20 * BLOCK_SIZE));
     assert!(!trail(&mut pressed));
 }
 
 #[test]
 fn an_idle_store_frees_its_cache_and_keeps_no_timer() {
     for slab in [2 * BLOCK_SIZE, 1 << 20] {
-        let mut scene =
-            Scene::new(|options| (options.sizes.file, options.sizes.slab) = (1 << 30, slab));
+        let mut scene = in_one_file(|options| options.sizes.slab = slab);
         assert!(trail(&mut scene));
         scene.idle(Duration::from_millis(20));
-        assert!(is_cached(&scene, 30));
+        scene.idle(Duration::from_secs(3));
+        assert!(is_cached(&scene, 30), "the reader was not given time to catch up");
 
         scene.machine.threads.settle();
 
