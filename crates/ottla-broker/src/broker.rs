@@ -1,0 +1,65 @@
+//! What the handlers of a running node share.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ottla_config::Config;
+use ottla_controller::{Committed, Controller};
+use ottla_partition::Directory;
+use ottla_platform::{MemoryBudget, Platform};
+use ottla_protocol::FrameMemory;
+use ottla_records::{DirectoryId, NodeId, Timestamp};
+use tokio::sync::{Mutex, Semaphore, watch};
+
+use crate::api::FetchSessions;
+use crate::view::View;
+
+/// Each may hold `max.decompressed.batch.bytes`, and a core for a tenth of a second.
+pub const LARGE_EXPANSIONS: usize = 2;
+
+pub struct Broker {
+    pub platform: Platform,
+    pub config: Config,
+    pub id: NodeId,
+    pub controller: Controller,
+    pub views: watch::Receiver<Arc<View>>,
+    pub directories: Vec<LogDirectory>,
+    /// For what handlers read from disk.
+    pub memory: MemoryBudget,
+    pub frame_memory: FrameMemory,
+    pub large_expansions: Semaphore,
+    pub fetch_sessions: FetchSessions,
+    /// What is left of the block that the controller gave us.
+    pub producer_ids: Mutex<Range<i64>>,
+}
+
+#[derive(Clone)]
+pub struct LogDirectory {
+    pub id: DirectoryId,
+    /// One of `log.dirs`, made absolute.
+    pub path: PathBuf,
+    pub partitions: Directory,
+}
+
+impl Broker {
+    pub fn view(&self) -> Arc<View> {
+        self.views.borrow().clone()
+    }
+
+    /// Waits until this broker acts on what the controller has committed, so that a client's next
+    /// request finds it done.
+    pub async fn caught_up<T>(&self, committed: Committed<T>) -> T {
+        let _ = self.views.clone().wait_for(|view| view.image.version >= committed.version).await;
+        committed.value
+    }
+
+    pub fn now(&self) -> Timestamp {
+        Timestamp(self.platform.clock.unix_millis())
+    }
+
+    /// Has all that was appended written.
+    pub fn flush(&self) {
+        self.directories.iter().for_each(|directory| directory.partitions.store.flush());
+    }
+}

@@ -1,0 +1,245 @@
+//! One client's connection.
+//!
+//! Kafka takes one request of a connection at a time. We append later produce requests while
+//! earlier ones wait for their sync. Any other request waits for all before it and holds up all
+//! after it, so that a client cannot tell the difference except by the speed.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context as TaskContext, Poll, Waker};
+use std::time::Duration;
+
+use bytes::Bytes;
+use ottla_config::Listener;
+use ottla_platform::{Instant, Lease, Stream};
+use ottla_protocol::{ApiKey, FrameError, FrameLimits, FrameReader, Outbox, decode_request_header};
+use tokio::io::{ReadHalf, WriteHalf};
+use tokio::time::{sleep_until, timeout};
+
+use crate::api::{self, Context, PendingProduce, Refusals, RequestError};
+use crate::broker::Broker;
+
+/// How long a client may take over one request, once it has begun to send it.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long a client may leave a reply untouched while others are short of memory.
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Beyond these the connection is not read, which holds the client back.
+const MOST_PENDING_BATCHES: usize = 16 << 10;
+const MOST_UNSENT_BYTES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+enum Closed {
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error("it does not read its replies")]
+    Stalled,
+    /// It has gone, or has been idle for too long.
+    #[error("it has ended")]
+    Ended,
+}
+
+pub async fn serve(broker: Arc<Broker>, listener: Listener, stream: Box<dyn Stream>) {
+    let (Ok(reached), Ok(peer)) = (stream.local_address(), stream.peer_address()) else { return };
+    let limits =
+        FrameLimits { max_len: broker.config.socket_request_max_bytes, timeout: FRAME_TIMEOUT };
+    let (read, write) = tokio::io::split(stream);
+    let mut connection = Connection {
+        inbox: Inbox {
+            frames: FrameReader::new(broker.frame_memory.clone(), limits),
+            read,
+            next: None,
+        },
+        replies: Replies { outbox: Outbox::new(), write, memory: None },
+        produces: Produces::default(),
+        refusals: Refusals::default(),
+        last_active: broker.platform.clock.now(),
+        cx: Context { broker, listener, reached },
+    };
+    let Err(reason) = connection.run().await;
+    match reason {
+        Closed::Ended | Closed::Frame(FrameError::Io(_) | FrameError::Truncated) => {}
+        _ => tracing::warn!(
+            "closing the connection from {peer}: {}",
+            reason.to_string().escape_debug()
+        ),
+    }
+    // Requests before the one at fault are still owed their replies.
+    if !matches!(reason, Closed::Stalled) {
+        let _ = timeout(STALL_TIMEOUT, connection.finish_earlier()).await;
+    }
+}
+
+struct Connection {
+    cx: Context,
+    inbox: Inbox,
+    produces: Produces,
+    refusals: Refusals,
+    replies: Replies,
+    last_active: Instant,
+}
+
+impl Connection {
+    async fn run(&mut self) -> Result<std::convert::Infallible, Closed> {
+        let max_idle = self.cx.broker.config.connections_max_idle;
+        let idle_at = |since: Instant| max_idle.and_then(|idle| since.checked_add(idle));
+        let mut idle_timer = pin!(sleep_until(self.last_active));
+        let mut can_idle = true;
+        loop {
+            let has_room = self.produces.batches < MOST_PENDING_BATCHES
+                && self.replies.outbox.len() < MOST_UNSENT_BYTES;
+            tokio::select! {
+                biased;
+                first = self.produces.next(), if !self.produces.queue.is_empty() => {
+                    self.answer_produces(first)?;
+                }
+                sent = self.replies.send(&self.cx.broker), if !self.replies.outbox.is_empty() => {
+                    sent?;
+                    self.last_active = self.cx.broker.platform.clock.now();
+                }
+                frame = self.inbox.next(), if has_room => self.handle(frame?).await?,
+                () = &mut idle_timer, if can_idle => {
+                    let now = self.cx.broker.platform.clock.now();
+                    let busy = !self.produces.queue.is_empty() || !self.replies.outbox.is_empty();
+                    match idle_at(if busy { now } else { self.last_active }) {
+                        Some(deadline) if deadline <= now && !busy => return Err(Closed::Ended),
+                        Some(deadline) => idle_timer.as_mut().reset(deadline),
+                        None => can_idle = false,
+                    }
+                }
+            }
+        }
+    }
+
+    async fn handle(&mut self, mut frame: Bytes) -> Result<(), Closed> {
+        let header = decode_request_header(&mut frame).map_err(RequestError::from)?;
+        if header.api_key == ApiKey::Produce {
+            let pending = api::produce(&self.cx, &mut self.refusals, header, frame).await?;
+            let closes = pending.closes_connection();
+            self.produces.push(pending);
+            return closes.map_or(Ok(()), |reason| Err(reason.into()));
+        }
+        self.finish_earlier().await?;
+        // A fetch may wait for long, and changes nothing. All else is seen through.
+        let is_abandoned_with_client = header.api_key == ApiKey::Fetch;
+        self.replies.memory = tokio::select! {
+            biased;
+            memory = api::serve(&self.cx, header, frame, &mut self.replies.outbox) => memory?,
+            reason = self.inbox.closed(), if is_abandoned_with_client => return Err(reason),
+        };
+        Ok(())
+    }
+
+    /// Answers `first` and all after it that are ready, so that one write carries them.
+    fn answer_produces(&mut self, first: PendingProduce) -> Result<(), RequestError> {
+        self.last_active = self.cx.broker.platform.clock.now();
+        let mut next = Poll::Ready(first);
+        while let Poll::Ready(produce) = next {
+            produce.answer(&mut self.replies.outbox)?;
+            next = self.produces.poll_next(&mut TaskContext::from_waker(Waker::noop()));
+        }
+        Ok(())
+    }
+
+    async fn finish_earlier(&mut self) -> Result<(), Closed> {
+        while !self.produces.queue.is_empty() {
+            let first = self.produces.next().await;
+            self.answer_produces(first)?;
+        }
+        self.replies.send(&self.cx.broker).await
+    }
+}
+
+struct Inbox {
+    frames: FrameReader,
+    read: ReadHalf<Box<dyn Stream>>,
+    /// Came in while we listened for the connection's end.
+    next: Option<Bytes>,
+}
+
+impl Inbox {
+    async fn next(&mut self) -> Result<Bytes, Closed> {
+        match self.next.take() {
+            Some(frame) => Ok(frame),
+            None => self.frames.next(&mut self.read).await?.ok_or(Closed::Ended),
+        }
+    }
+
+    /// Returns if the connection ends before another request has come.
+    async fn closed(&mut self) -> Closed {
+        match self.next().await {
+            Ok(frame) => self.next = Some(frame),
+            Err(reason) => return reason,
+        }
+        std::future::pending().await
+    }
+}
+
+/// Produce requests that wait for their commit, in order.
+#[derive(Default)]
+struct Produces {
+    queue: VecDeque<PendingProduce>,
+    batches: usize,
+}
+
+impl Produces {
+    fn push(&mut self, produce: PendingProduce) {
+        self.batches += produce.weight();
+        self.queue.push_back(produce);
+    }
+
+    async fn next(&mut self) -> PendingProduce {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Poll<PendingProduce> {
+        let Some(committed) = self.queue.pop_front_if(|first| first.poll_commit(cx).is_ready())
+        else {
+            return Poll::Pending;
+        };
+        self.batches -= committed.weight();
+        Poll::Ready(committed)
+    }
+}
+
+struct Replies {
+    outbox: Outbox,
+    write: WriteHalf<Box<dyn Stream>>,
+    /// Pays for the records in the outbox that were read from disk.
+    memory: Option<Lease>,
+}
+
+impl Replies {
+    /// A consumer that is busy with its last records may not read for minutes. That is its right,
+    /// up to the idle limit, unless others need the memory.
+    async fn send(&mut self, broker: &Broker) -> Result<(), Closed> {
+        let mut stalled_for = Duration::ZERO;
+        while !self.outbox.is_empty() {
+            let before = self.outbox.len();
+            match timeout(STALL_TIMEOUT, self.outbox.flush(&mut self.write)).await {
+                Ok(sent) => sent.map_err(|_| Closed::Ended)?,
+                Err(_) if self.outbox.len() < before => stalled_for = Duration::ZERO,
+                Err(_) => {
+                    stalled_for += STALL_TIMEOUT;
+                    let needed = self.memory.is_some()
+                        && broker.memory.available() < broker.memory.capacity() / 4;
+                    if needed
+                        || broker
+                            .config
+                            .connections_max_idle
+                            .is_some_and(|idle| stalled_for >= idle)
+                    {
+                        return Err(Closed::Stalled);
+                    }
+                }
+            }
+        }
+        self.memory = None;
+        Ok(())
+    }
+}

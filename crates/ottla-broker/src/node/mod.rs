@@ -1,0 +1,157 @@
+//! Starting and stopping a node.
+
+mod chores;
+mod error;
+mod identity;
+mod listeners;
+mod storage;
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use ottla_config::Config;
+use ottla_controller::{Controller, Registration, TopicDefaults};
+use ottla_metadata::Endpoint;
+use ottla_platform::Platform;
+use ottla_protocol::FrameMemory;
+use ottla_records::NodeId;
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+
+pub use error::NodeError;
+pub use listeners::BoundListener;
+
+use self::identity::Claim;
+use self::storage::{Memory, Storage};
+use crate::api::FetchSessions;
+use crate::broker::{Broker, LARGE_EXPANSIONS, LogDirectory};
+use crate::view::{Applier, View};
+
+/// A broker and its controller. Dropping it is as safe as a kill; [`stop`](Self::stop) makes the
+/// next start quicker.
+pub struct Node {
+    broker: Arc<Broker>,
+    listeners: Vec<BoundListener>,
+    tasks: JoinSet<()>,
+    claim: Claim,
+}
+
+impl Node {
+    /// Returns once it serves.
+    pub async fn start(platform: Platform, config: Config) -> Result<Self, NodeError> {
+        let (machine, settings) = (platform.clone(), config.clone());
+        let claim = platform.blocking(move || Claim::take(&machine, &settings)).await?;
+        // Before recovery, so that a port that is taken shows at once, and early clients queue.
+        let mut bound = Vec::new();
+        for listener in &config.listeners {
+            bound.push(listeners::bind(&platform, listener).await?);
+        }
+        let listeners: Vec<_> = bound.iter().map(|(listener, _)| listener.clone()).collect();
+
+        let id = NodeId(config.node_id);
+        let controller =
+            Controller::start(platform.clone(), controller_options(&config, &claim)).await?;
+        let memory = Memory::divide(&platform, &config);
+        let mut images = controller.images();
+        let image = images.borrow().clone();
+        let Storage { claim, directories, recovered } =
+            Storage::open(&platform, &config, &memory, claim, &image).await?;
+        let registration = registration(&config, &listeners, &directories);
+        controller.register_broker(registration).await.map_err(NodeError::Register)?;
+
+        let mut applier = Applier {
+            node: id,
+            config: config.clone(),
+            directories: directories.clone(),
+            recovered,
+            view: View::default(),
+        };
+        let image = images.borrow_and_update().clone();
+        let (publish, views) = watch::channel(applier.apply(image));
+        let broker = Arc::new(Broker {
+            fetch_sessions: FetchSessions::new(config.max_incremental_fetch_session_cache_slots),
+            frame_memory: FrameMemory::reserve(&memory.requests),
+            memory: memory.requests,
+            large_expansions: Semaphore::new(LARGE_EXPANSIONS),
+            producer_ids: Default::default(),
+            platform: platform.clone(),
+            config,
+            id,
+            controller,
+            views,
+            directories,
+        });
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(chores::follow_metadata(platform, images, applier, publish));
+        tasks.spawn(chores::expire_producers(broker.clone()));
+        tasks.spawn(chores::free_idle_buffers(memory.whole));
+        for (listener, sockets) in bound {
+            for socket in sockets {
+                tasks.spawn(listeners::accept(broker.clone(), listener.clone(), socket));
+            }
+        }
+        Ok(Self { broker, listeners, tasks, claim })
+    }
+
+    pub fn cluster_id(&self) -> &str {
+        &self.claim.cluster_id
+    }
+
+    pub fn listeners(&self) -> &[BoundListener] {
+        &self.listeners
+    }
+
+    /// Waits until it cannot go on: the metadata log has failed, or every log directory has.
+    pub async fn failed(&self) -> NodeError {
+        tokio::select! {
+            biased;
+            failure = self.broker.controller.failed() => failure.into(),
+            Err(error) = self.stores_ended() => error,
+        }
+    }
+
+    /// Closes its connections, writes what they had sent, and releases its directories.
+    pub async fn stop(mut self) -> Result<(), NodeError> {
+        self.tasks.shutdown().await;
+        self.broker.directories.iter().for_each(|directory| directory.partitions.store.close());
+        tokio::join!(biased; self.stores_ended(), self.broker.controller.stop()).0
+    }
+
+    async fn stores_ended(&self) -> Result<(), NodeError> {
+        let ends =
+            self.broker.directories.iter().map(|directory| directory.partitions.store.ended());
+        join_all(ends).await.into_iter().try_for_each(|end| end.map_err(NodeError::Store))
+    }
+}
+
+fn controller_options(config: &Config, claim: &Claim) -> ottla_controller::Options {
+    ottla_controller::Options {
+        node_id: NodeId(config.node_id),
+        directory: claim.metadata_directory.join(identity::METADATA),
+        cluster_id: claim.cluster_id.clone(),
+        first_start: claim.is_first_start,
+        defaults: TopicDefaults {
+            partitions: config.num_partitions.cast_signed(),
+            replication_factor: config.default_replication_factor.map_or(1, u16::cast_signed),
+        },
+    }
+}
+
+fn registration(
+    config: &Config,
+    listeners: &[BoundListener],
+    directories: &[LogDirectory],
+) -> Registration {
+    let endpoint = |listener: &BoundListener| {
+        let (host, port) = listener.settings.address_for(listener.addresses[0]);
+        let host = listener.settings.advertised.is_some().then_some(host);
+        (listener.settings.name.clone(), Endpoint { host, port })
+    };
+    Registration {
+        id: NodeId(config.node_id),
+        rack: config.rack.clone(),
+        endpoints: listeners.iter().map(endpoint).collect(),
+        directories: directories.iter().map(|directory| directory.id).collect(),
+    }
+}
