@@ -105,6 +105,21 @@ async fn an_unknown_kind_of_coordinator_is_an_invalid_request() {
     }
 }
 
+#[tokio::test]
+async fn without_an_authorizer_there_are_no_acls_to_describe() {
+    let broker = Broker::start().await;
+    // In each filter, 1 stands for any.
+    let request = DescribeAclsRequest::default()
+        .with_resource_type_filter(1)
+        .with_pattern_type_filter(1)
+        .with_operation(1)
+        .with_permission_type(1);
+    for version in versions(ApiKey::DescribeAcls) {
+        let reply = broker.ask_at(version, &request).await;
+        assert_eq!((status(reply.error_code), reply.resources), (Err(SecurityDisabled), vec![]));
+    }
+}
+
 /// The index and size of each partition of `topic` that is listed.
 fn sizes(reply: &DescribeLogDirsResponse, topic: &Topic) -> Vec<(i32, i64)> {
     let listed = reply.results.iter().flat_map(|directory| &directory.topics);

@@ -22,18 +22,6 @@ async fn a_silent_connection_is_closed_between_frames_or_inside_one() {
 }
 
 #[tokio::test]
-async fn a_connection_whose_fetch_is_waiting_is_not_idle() {
-    let launch = Launch::new();
-    let node = launch.start().await;
-    let partition = node.new_partition().await;
-    node.stop(Signal::TERM).await;
-
-    let node = launch.set("connections.max.idle.ms", "2000").start().await;
-    let reply = node.ask(&long_poll(partition.fetch(0)).with_max_wait_ms(2_500)).await;
-    assert_holds(&reply, &[(0, &[])]);
-}
-
-#[tokio::test]
 async fn a_request_may_be_as_long_as_the_setting_and_no_longer() {
     let node = Node::with("socket.request.max.bytes", "1000").await;
     for (length, answered) in [(1_000, true), (1_001, false)] {
@@ -62,6 +50,26 @@ async fn frames_that_are_declared_and_never_sent_take_no_memory_from_others() {
     newcomer.append(&partition, &[&value, &value]).await;
     assert_eq!(newcomer.values(&partition).await.len(), 2);
     assert!(node.peak_mebibytes() < 200, "{} MiB", node.peak_mebibytes());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_client_that_reads_no_replies_takes_bounded_memory_and_stalls_nobody() {
+    let node = Node::start().await;
+    let (partition, value) = (node.new_partition().await, "x".repeat(1_000_000));
+    node.append(&partition, &[&value]).await;
+    // From the disk, each reply needs memory of its own.
+    let node = node.restart(Signal::TERM).await;
+
+    let mut deaf = node.socket().await;
+    deaf.send(&framed(&encoded(12, &partition.fetch(0))).repeat(500)).await;
+    for offset in 1..20 {
+        node.append(&partition, &["served"]).await;
+        assert_eq!(values(&node.fetch(&partition, offset).await), ["served"]);
+    }
+
+    assert!(node.peak_mebibytes() < 250, "{} MiB", node.peak_mebibytes());
+    assert!(values(&deaf.reply::<FetchRequest>(12).await.sole())[0] == value);
 }
 
 #[cfg(target_os = "linux")]

@@ -30,7 +30,7 @@ pub use uuid::Uuid;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The APIs that Ottla serves, each with the versions that Kafka 4.4 advertises.
-pub const SERVED: [(ApiKey, RangeInclusive<i16>); 15] = [
+pub const SERVED: [(ApiKey, RangeInclusive<i16>); 16] = [
     (ApiKey::Produce, 0..=13),
     (ApiKey::Fetch, 4..=18),
     (ApiKey::ListOffsets, 1..=11),
@@ -41,6 +41,7 @@ pub const SERVED: [(ApiKey, RangeInclusive<i16>); 15] = [
     (ApiKey::DeleteTopics, 1..=6),
     (ApiKey::InitProducerId, 0..=5),
     (ApiKey::OffsetForLeaderEpoch, 2..=4),
+    (ApiKey::DescribeAcls, 1..=3),
     (ApiKey::DescribeConfigs, 1..=4),
     (ApiKey::DescribeLogDirs, 1..=5),
     (ApiKey::CreatePartitions, 0..=3),

@@ -178,6 +178,7 @@ impl Node {
         kill_process(Pid::from_child(&self.process.child), signal).unwrap();
         let exit = eventually("the node ends", async || self.process.exit()).await;
         assert!(signal == Signal::KILL || exit.status.success(), "{signal:?}: {exit:#?}");
+        assert!(!exit.stderr.contains("panicked"), "{signal:?}: {exit:#?}");
     }
 
     pub async fn restart(self, signal: Signal) -> Self {
