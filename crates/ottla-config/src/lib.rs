@@ -16,6 +16,7 @@
 mod config;
 mod describe;
 mod environment;
+mod groups;
 mod listeners;
 mod loader;
 mod quorum;
@@ -28,6 +29,7 @@ mod value;
 
 pub use config::{Config, Loaded};
 pub use describe::{ConfigEntry, ConfigSource, Synonym};
+pub use groups::{Assignor, ClassicGroupConfig, ConsumerGroupConfig, GroupConfig};
 pub use listeners::Listener;
 pub use report::{ConfigError, Notice, Origin, Problem};
 pub use sources::{SettingsFile, Sources};
