@@ -13,6 +13,7 @@ mod real;
 pub mod sim;
 mod spawner;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 pub use disk::{Access, BLOCK_SIZE, Disk, DiskLock, File, Space};
@@ -37,8 +38,13 @@ impl Platform {
     /// Runs `job`, which may use the disk or much CPU, off the network threads.
     pub async fn blocking<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
         let (done, result) = tokio::sync::oneshot::channel();
-        self.spawner.run_blocking(Box::new(move || drop(done.send(job()))));
-        result.await.expect("a blocking job panicked")
+        let job = move || drop(done.send(catch_unwind(AssertUnwindSafe(job))));
+        self.spawner.run_blocking(Box::new(job));
+        match result.await {
+            Ok(outcome) => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
+            // The runtime is shutting down, and will drop the caller too.
+            Err(_) => std::future::pending().await,
+        }
     }
 }
 

@@ -22,14 +22,22 @@ pub async fn handle(
     let checked: Vec<_> =
         asked.iter().map(|(name, id)| check(cx, name.as_ref(), *id, version)).collect();
     let topics: Vec<_> = checked.iter().flatten().cloned().collect();
-    let count = topics.len();
+    let (count, image) = (topics.len(), cx.broker.view().image.clone());
     let answer = cx.broker.controller.delete_topics(topics).await;
     let mut deleted = cx.per_topic(answer, count).await.into_iter();
 
     let mut answered = BTreeSet::new();
-    let results = asked.iter().zip(checked).filter_map(|(asked, checked)| {
+    let results = asked.into_iter().zip(checked).filter_map(|((name, id), checked)| {
         let outcome = checked.and_then(|_| deleted.next().expect("one for each topic"));
-        answered.insert(asked).then(|| describe(asked.clone(), outcome))
+        let topic = match &name {
+            Some(name) if id.is_nil() => image.topic_named(name),
+            Some(_) => None,
+            None => image.topic(TopicId(id)),
+        };
+        // A topic that was named both ways gets one answer, with both.
+        let asked =
+            topic.map_or((name, id), |topic| (Some(wire::topic_name(&topic.name)), topic.id.0));
+        answered.insert(asked.clone()).then(|| describe(asked, outcome))
     });
     DeleteTopicsResponse::default().with_responses(results.collect())
 }

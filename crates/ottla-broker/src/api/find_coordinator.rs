@@ -4,6 +4,9 @@ use ottla_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinator
 
 use super::{Context, wire};
 
+const GROUP: i8 = 0;
+const SHARE: i8 = 2;
+
 /// No node coordinates groups or transactions. The API is offered all the same, since librdkafka
 /// sends lz4 only to a broker that has it, and consumers that assign by hand still ask.
 pub async fn handle(
@@ -11,8 +14,14 @@ pub async fn handle(
     request: FindCoordinatorRequest,
     version: i16,
 ) -> FindCoordinatorResponse {
-    let (code, nobody) = (ResponseError::CoordinatorNotAvailable.code(), BrokerId(-1));
-    let message = Some(wire::text("this release of Ottla has no consumer groups or transactions"));
+    let (error, message) = match request.key_type {
+        GROUP..=SHARE => (
+            ResponseError::CoordinatorNotAvailable,
+            "this release of Ottla has no consumer groups or transactions",
+        ),
+        _ => (ResponseError::InvalidRequest, "there is no such kind of coordinator"),
+    };
+    let (code, message, nobody) = (error.code(), Some(wire::text(message)), BrokerId(-1));
     if version < 4 {
         let response = FindCoordinatorResponse::default();
         return response

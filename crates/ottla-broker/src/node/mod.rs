@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use ottla_config::Config;
 use ottla_controller::{Controller, Registration, TopicDefaults};
 use ottla_metadata::Endpoint;
-use ottla_platform::Platform;
+use ottla_platform::{Listener, Platform};
 use ottla_protocol::FrameMemory;
 use ottla_records::NodeId;
 use tokio::sync::{Semaphore, watch};
@@ -27,13 +27,12 @@ use crate::api::FetchSessions;
 use crate::broker::{Broker, LARGE_EXPANSIONS, LogDirectory};
 use crate::view::{Applier, View};
 
-/// A broker and its controller. Dropping it is as safe as a kill; [`stop`](Self::stop) makes the
-/// next start quicker.
+/// A broker and its controller. Dropping it stops it in the background.
 pub struct Node {
     broker: Arc<Broker>,
     listeners: Vec<BoundListener>,
     tasks: JoinSet<()>,
-    claim: Claim,
+    claim: Arc<Claim>,
 }
 
 impl Node {
@@ -46,11 +45,24 @@ impl Node {
         for listener in &config.listeners {
             bound.push(listeners::bind(&platform, listener).await?);
         }
-        let listeners: Vec<_> = bound.iter().map(|(listener, _)| listener.clone()).collect();
+        let options = controller_options(&config, &claim);
+        let controller = Controller::start(platform.clone(), options).await?;
+        let started = Self::serve(platform, config, claim, bound, controller.clone()).await;
+        if started.is_err() {
+            controller.stop().await;
+        }
+        started
+    }
 
+    async fn serve(
+        platform: Platform,
+        config: Config,
+        claim: Claim,
+        bound: Vec<(BoundListener, Vec<Box<dyn Listener>>)>,
+        controller: Controller,
+    ) -> Result<Self, NodeError> {
+        let listeners: Vec<_> = bound.iter().map(|(listener, _)| listener.clone()).collect();
         let id = NodeId(config.node_id);
-        let controller =
-            Controller::start(platform.clone(), controller_options(&config, &claim)).await?;
         let memory = Memory::divide(&platform, &config);
         let mut images = controller.images();
         let image = images.borrow().clone();
@@ -91,7 +103,7 @@ impl Node {
                 tasks.spawn(listeners::accept(broker.clone(), listener.clone(), socket));
             }
         }
-        Ok(Self { broker, listeners, tasks, claim })
+        Ok(Self { broker, listeners, tasks, claim: Arc::new(claim) })
     }
 
     pub fn cluster_id(&self) -> &str {
@@ -107,22 +119,37 @@ impl Node {
         tokio::select! {
             biased;
             failure = self.broker.controller.failed() => failure.into(),
-            Err(error) = self.stores_ended() => error,
+            Err(error) = stores_ended(&self.broker) => error,
         }
     }
 
     /// Closes its connections, writes what they had sent, and releases its directories.
     pub async fn stop(mut self) -> Result<(), NodeError> {
         self.tasks.shutdown().await;
-        self.broker.directories.iter().for_each(|directory| directory.partitions.store.close());
-        tokio::join!(biased; self.stores_ended(), self.broker.controller.stop()).0
+        close(&self.broker).await
     }
+}
 
-    async fn stores_ended(&self) -> Result<(), NodeError> {
-        let ends =
-            self.broker.directories.iter().map(|directory| directory.partitions.store.ended());
-        join_all(ends).await.into_iter().try_for_each(|end| end.map_err(NodeError::Store))
+impl Drop for Node {
+    fn drop(&mut self) {
+        // The directories stay locked for as long as anything writes to them.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && !self.tasks.is_empty()
+        {
+            let (broker, claim) = (self.broker.clone(), self.claim.clone());
+            runtime.spawn(async move { drop((close(&broker).await, claim)) });
+        }
     }
+}
+
+async fn close(broker: &Broker) -> Result<(), NodeError> {
+    broker.directories.iter().for_each(|directory| directory.partitions.store.close());
+    tokio::join!(biased; stores_ended(broker), broker.controller.stop()).0
+}
+
+async fn stores_ended(broker: &Broker) -> Result<(), NodeError> {
+    let ends = broker.directories.iter().map(|directory| directory.partitions.store.ended());
+    join_all(ends).await.into_iter().try_for_each(|end| end.map_err(NodeError::Store))
 }
 
 fn controller_options(config: &Config, claim: &Claim) -> ottla_controller::Options {
