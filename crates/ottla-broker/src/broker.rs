@@ -24,6 +24,9 @@ pub struct Broker {
     pub id: NodeId,
     pub controller: Controller,
     pub views: watch::Receiver<Arc<View>>,
+    /// Held while waiting for a view. A `watch` wakes several waiters in a random order, which the
+    /// simulator could not repeat.
+    pub turn_to_wait: Mutex<()>,
     pub directories: Vec<LogDirectory>,
     /// For what handlers read from disk.
     pub memory: MemoryBudget,
@@ -50,6 +53,7 @@ impl Broker {
     /// Waits until this broker acts on what the controller has committed, so that a client's next
     /// request finds it done.
     pub async fn caught_up<T>(&self, committed: Committed<T>) -> T {
+        let _turn = self.turn_to_wait.lock().await;
         let _ = self.views.clone().wait_for(|view| view.image.version >= committed.version).await;
         committed.value
     }

@@ -86,6 +86,7 @@ impl Node {
             memory: memory.requests,
             large_expansions: Semaphore::new(LARGE_EXPANSIONS),
             producer_ids: Default::default(),
+            turn_to_wait: Default::default(),
             platform: platform.clone(),
             config,
             id,
