@@ -1,0 +1,39 @@
+//! The promises that a run checks.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invariant {
+    /// An acknowledged batch stays at the offset that the acknowledgement named.
+    AcknowledgedRecordsStay,
+    /// A batch that a consumer saw stays as it was seen, acknowledged or not.
+    SeenRecordsStay,
+    /// However often a batch is retried, it has one offset.
+    StoredOnce,
+    /// A producer's batches lie in the order of their sequences, and offsets have no gaps.
+    StoredInOrder,
+    /// A log holds only what was sent to it, byte for byte.
+    StoredAsSent,
+    /// Neither over time, nor along a log.
+    LeaderEpochsNeverFall,
+    ProducerIdsAreNeverReused,
+    CreatedTopicsStay,
+    DeletedTopicsStayGone,
+    /// A client that follows the protocol gets no error that it cannot recover from.
+    RefusalsAreRetriable,
+    /// A node never panics, and gives up only after an error from its disk.
+    NodesKeepRunning,
+    /// Once the faults end, every client gets its work done.
+    Progress,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{invariant:?} is broken: {detail}")]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub detail: String,
+}
+
+impl Invariant {
+    pub(crate) fn broken<T>(self, detail: String) -> Result<T, Violation> {
+        Err(Violation { invariant: self, detail })
+    }
+}
