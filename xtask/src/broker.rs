@@ -117,6 +117,11 @@ impl Broker {
         }
     }
 
+    /// Halts the broker with SIGSTOP, so that it does nothing more until it is killed.
+    pub fn freeze(&mut self) -> Result<()> {
+        self.process.as_mut().context("the broker is not running")?.signal(Signal::STOP)
+    }
+
     /// Ends the broker with SIGKILL. It is an error if it had ended by itself.
     pub fn kill(&mut self) -> Result<()> {
         self.end(Signal::KILL).map(drop)

@@ -6,9 +6,11 @@
 mod bench;
 mod broker;
 mod crash;
+mod image;
 mod interop;
 mod kafka;
 mod lint;
+mod power_cut;
 mod process;
 mod programs;
 mod workspace;
@@ -30,6 +32,8 @@ enum Chore {
     Interop(interop::Arguments),
     /// Run the formatters and linters of every language
     Lint,
+    /// Cut the power to a file system under load, and check what was acknowledged (needs root)
+    PowerCut(power_cut::Arguments),
 }
 
 fn main() -> Result<()> {
@@ -39,5 +43,6 @@ fn main() -> Result<()> {
         Chore::Crash(arguments) => crash::run(arguments),
         Chore::Interop(arguments) => interop::run(arguments),
         Chore::Lint => lint::lint(),
+        Chore::PowerCut(arguments) => power_cut::run(arguments),
     }
 }

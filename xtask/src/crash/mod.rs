@@ -47,7 +47,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rounds, interrupted, slowest_restart } = self;
         let records = rounds * RECORDS_PER_ROUND;
-        writeln!(f, "{rounds} kills, {interrupted} of them with a produce request unanswered")?;
+        writeln!(f, "{rounds} crashes, {interrupted} of them with a produce request unanswered")?;
         writeln!(f, "{records} records acknowledged; none lost, duplicated, reordered or moved")?;
         write!(f, "the slowest restart took {slowest_restart:.2?}")
     }
@@ -55,18 +55,23 @@ impl fmt::Display for Summary {
 
 pub fn survive(kind: Kind, rounds: usize) -> Result<Summary> {
     workspace::keeping_evidence("crash", |directory| {
-        let mut options = Options::new(kind, directory);
-        if kind == Kind::Kafka {
-            // It cannot register again until its last life has timed out.
-            options = options
-                .setting("broker.session.timeout.ms", 3000)
-                .setting("broker.heartbeat.interval.ms", 500);
-        }
-        kill_under_load(Broker::start(options)?, rounds)
+        kill_under_load(Options::new(kind, directory), rounds, Broker::kill)
     })
 }
 
-fn kill_under_load(mut broker: Broker, rounds: usize) -> Result<Summary> {
+/// Starts a broker, and in each round ends it with `kill` and starts it again.
+pub fn kill_under_load(
+    mut options: Options,
+    rounds: usize,
+    mut kill: impl FnMut(&mut Broker) -> Result<()>,
+) -> Result<Summary> {
+    if options.kind == Kind::Kafka {
+        // It cannot register again until its last life has timed out.
+        options = options
+            .setting("broker.session.timeout.ms", 3000)
+            .setting("broker.heartbeat.interval.ms", 500);
+    }
+    let mut broker = Broker::start(options)?;
     // A record that vanished and was sent again lands on the same offset. Only the time that the
     // broker stamped on it tells the two apart.
     let mut stage = Stage::new(broker.address());
@@ -88,7 +93,7 @@ fn kill_under_load(mut broker: Broker, rounds: usize) -> Result<Summary> {
             writeln!(producer.input, "{RECORDS_PER_ROUND}")?;
             let fatal = rand::random_range(1..=RECORDS_PER_ROUND / 2);
             producer.await_records(round * RECORDS_PER_ROUND + fatal)?;
-            broker.kill()?;
+            kill(&mut broker)?;
 
             summary.slowest_restart = summary.slowest_restart.max(broker.restart()?);
             summary.interrupted += usize::from(producer.interruptions() > interruptions);
