@@ -1,14 +1,12 @@
 //! The command line.
 #![allow(clippy::disallowed_methods)]
 
+mod allocator;
 mod serve;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(name = "ottla", version, about)]

@@ -71,6 +71,7 @@ async fn serve(config: Config) -> Result<()> {
     let directories: Vec<_> =
         config.log_dirs.iter().map(|path| path.display().to_string()).collect();
     let id = config.node_id;
+    tokio::spawn(crate::allocator::return_freed_memory());
     let node = Node::start(Platform::real(), config).await?;
     tracing::info!(
         "node {id} of cluster {} keeps its data in {}",
