@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::environment::Environment;
+use crate::groups::{self, GroupConfig};
 use crate::listeners::{Listener, Listeners};
 use crate::loader::Loader;
 use crate::report::{ConfigError, Notice, Origin, Shown};
@@ -52,6 +53,7 @@ pub struct Config {
     pub log_cache_max_bytes: Option<usize>,
     /// What one compressed batch may expand to.
     pub max_decompressed_batch_bytes: usize,
+    pub groups: GroupConfig,
     pub(crate) settings: Settings,
     pub(crate) topic_defaults: TopicDefaults,
 }
@@ -85,6 +87,7 @@ impl Config {
         check_cluster_id(&mut loader, environment.cluster_id.as_deref());
         check_storage(&mut loader);
         check_limits(&mut loader);
+        groups::check(&mut loader);
 
         let (settings, notices) = loader.finish()?;
         Ok(Loaded { config: Self::new(settings, listeners, environment.cluster_id), notices })
@@ -132,6 +135,7 @@ impl Config {
             log_sync_enable: value("log.sync.enable").boolean(),
             log_cache_max_bytes: settings.given("log.cache.max.bytes").map(Value::integer),
             max_decompressed_batch_bytes: value("max.decompressed.batch.bytes").integer(),
+            groups: GroupConfig::new(&settings),
             topic_defaults: TopicDefaults::new(&settings),
             settings,
         }

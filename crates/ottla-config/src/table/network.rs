@@ -15,7 +15,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     int("fetch.max.bytes").default("57671680").min(1024).in_effect("The most that one fetch returns, unless its first batch is larger."),
     int("max.incremental.fetch.session.cache.slots").default("1000").min(0).in_effect("The fetch sessions that are kept."),
     int("max.request.partition.size.limit").default("2000").min(1).in_effect("The partitions in one page of DescribeTopicPartitions."),
-    long("max.decompressed.batch.bytes").default("134217728").range(1, i32::MAX as i64).in_effect("What one compressed batch may expand to. Ottla's own."),
+    long("max.decompressed.batch.bytes").default("134217728").range(1, 1 << 30).in_effect("What one compressed batch may expand to. Ottla's own."),
     int("queued.max.requests").default("500").min(1).meaningless("waiting requests are bounded by their size, with `queued.max.request.bytes`"),
     int("socket.send.buffer.bytes").default("102400").meaningless("the kernel tunes socket buffers"),
     int("socket.receive.buffer.bytes").default("102400").meaningless("the kernel tunes socket buffers"),

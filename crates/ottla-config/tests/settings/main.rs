@@ -3,6 +3,7 @@
 mod deployments;
 mod describing;
 mod files;
+mod groups;
 mod listeners;
 mod starting;
 mod topics;
