@@ -1,14 +1,13 @@
 //! The assignors of consumer groups (KIP-848): who should own which partition.
 
 mod partitions;
+mod pool;
 mod range;
-mod subscriptions;
 mod uniform;
 
 pub use ottla_config::Assignor;
-use ottla_records::TopicId;
+use ottla_records::{PartitionId, TopicId};
 pub use partitions::Partitions;
-use subscriptions::Subscriptions;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
@@ -32,9 +31,21 @@ pub struct Topic {
 ///
 /// Returns only the targets that change, each with its member's index, in that order.
 pub fn assign(assignor: Assignor, members: &[Member<'_>]) -> Vec<(usize, Partitions)> {
-    let subscriptions = Subscriptions::new(members);
+    let pools = pool::pools(members);
+    let mut targets = Vec::from_iter(members.iter().map(|m| Vec::with_capacity(m.target.len())));
     match assignor {
-        Assignor::Uniform => uniform::assign(members, &subscriptions),
-        Assignor::Range => range::assign(members, &subscriptions),
+        Assignor::Uniform => uniform::assign(members, &pools, &mut targets),
+        Assignor::Range => range::assign(members, pools, &mut targets),
+    }
+    let changes = targets.into_iter().enumerate().filter_map(|(index, mut target)| {
+        target.sort_unstable();
+        (target != **members[index].target).then(|| (index, Partitions::from_iter(target)))
+    });
+    changes.collect()
+}
+
+impl Topic {
+    fn partition_ids(self) -> impl Iterator<Item = PartitionId> {
+        (0..self.partitions).map(move |index| PartitionId { topic: self.id, index })
     }
 }
