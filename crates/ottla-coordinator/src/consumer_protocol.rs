@@ -133,3 +133,64 @@ fn write(version: i16, fields: impl FnOnce(i16, &mut Writer<'_>)) -> Bytes {
     fields(version, &mut writer);
     bytes.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::primitives::hex;
+
+    /// What each version adds to a subscription.
+    const FIELDS: [&str; 4] =
+        ["00000001 000174 0000000109", "00000001 000174 00000001 00000002", "00000005", "000172"];
+
+    fn partitions() -> Vec<TopicPartitions> {
+        vec![TopicPartitions { topic: "t".into(), partitions: vec![2] }]
+    }
+
+    fn subscription(version: i16) -> Subscription {
+        Subscription {
+            version,
+            topics: vec!["t".into()],
+            user_data: Some(vec![9].into()),
+            owned: if version >= 1 { partitions() } else { Vec::new() },
+            generation: (version >= 2).then_some(5),
+            rack_id: (version >= 3).then(|| "r".into()),
+        }
+    }
+
+    #[test]
+    fn every_version_has_kafkas_layout() {
+        for version in 0..=NEWEST_VERSION {
+            let bytes = hex(&format!("{version:04x} {}", FIELDS[..=version as usize].concat()));
+            assert_eq!(Subscription { version, ..subscription(3) }.encode(), bytes);
+            assert_eq!(Subscription::decode(&bytes), Ok(subscription(version)));
+            assert!((0..bytes.len()).all(|end| Subscription::decode(&bytes[..end]).is_err()));
+
+            let bytes = hex(&format!("{version:04x} {} ffffffff", FIELDS[1]));
+            let assignment = Assignment { version, partitions: partitions(), user_data: None };
+            assert_eq!(assignment.encode(), bytes);
+            assert_eq!(Assignment::decode(&bytes), Ok(assignment));
+            assert!((0..bytes.len()).all(|end| Assignment::decode(&bytes[..end]).is_err()));
+        }
+    }
+
+    #[test]
+    fn a_newer_version_is_read_as_far_as_we_know_it() {
+        let bytes = hex(&format!("0009 {} abcdef", FIELDS.concat()));
+        assert_eq!(Subscription::decode(&bytes), Ok(subscription(NEWEST_VERSION)));
+        assert!(Subscription::decode(&hex(&format!("ffff {}", FIELDS.concat()))).is_err());
+    }
+
+    #[test]
+    fn topics_are_found_even_if_what_follows_them_is_missing() {
+        let bytes = hex(&format!("0003 {}", FIELDS[0]));
+        assert_eq!(Subscription::decode_topics(&bytes), Ok(vec!["t".into()]));
+    }
+
+    #[test]
+    fn too_many_elements_are_refused_even_if_they_are_all_there() {
+        let mut bytes = hex(&format!("0000 {:08x}", MAX_ELEMENTS + 1));
+        bytes.resize(4 * MAX_ELEMENTS, 0);
+        assert_eq!(Subscription::decode(&bytes), Err(Malformed("an array is too long")));
+    }
+}

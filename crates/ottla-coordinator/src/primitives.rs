@@ -212,7 +212,11 @@ impl<'a> Writer<'a> {
     pub fn nullable_string(&mut self, text: Option<&str>) {
         let length = text.map_or(Ok(-1), |text| i16::try_from(text.len()));
         let length = length.expect("a longer string was refused when it arrived");
-        if self.flexible { self.length(text.map(str::len)) } else { self.i16(length) }
+        if self.flexible {
+            self.length(text.map(str::len))
+        } else {
+            self.i16(length)
+        }
         self.out.extend_from_slice(text.unwrap_or_default().as_bytes());
     }
 
@@ -271,4 +275,12 @@ impl<'a> Writer<'a> {
         }
         self.u8(value as u8);
     }
+}
+
+/// The bytes that these digits spell. Blanks may set fields apart.
+#[cfg(test)]
+pub fn hex(text: &str) -> Vec<u8> {
+    let digits = String::from_iter(text.split_whitespace());
+    let pairs = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
+    pairs.map(|pair| u8::from_str_radix(pair, 16).unwrap()).collect()
 }

@@ -3,6 +3,8 @@
 mod partitions;
 mod pool;
 mod range;
+#[cfg(test)]
+mod tests;
 mod uniform;
 
 pub use ottla_config::Assignor;
