@@ -105,8 +105,10 @@ fn member(member: &MemberMetadata, out: &mut Vec<u8>) {
     w.string(member.regex.as_deref().unwrap_or_default());
     w.millis(member.rebalance_timeout);
     w.nullable_string(member.assignor.as_deref());
-    w.tag_zero(member.classic.as_ref(), |w, classic| {
-        w.u8(true.into());
+    // Kafka writes this tag even when it holds null.
+    w.tag_zero(Some(&member.classic), |w, classic| {
+        w.u8(classic.is_some().into());
+        let Some(classic) = classic else { return };
         w.millis(classic.session_timeout);
         w.array(&classic.protocols, |w, protocol| {
             w.string(&protocol.name);

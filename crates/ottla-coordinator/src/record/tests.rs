@@ -86,6 +86,8 @@ fn written() -> Vec<(Record, Vec<u8>, Vec<u8>)> {
             "0003 000167", "0000 00000004 010008 fffffffffffffffe"),
         (Record::Member { group: group(), member: member(), value: Some(metadata.into()) },
             "0005 000167 00016d", "0000 00 0272 0263 01 020274 01 00000008 00 01000c 01 00000006 02 0270 0201 00 00"),
+        (Record::Member { group: group(), member: member(), value: Some(Arc::default()) },
+            "0005 000167 00016d", "0000 00 00 01 01 01 01 00000000 00 010001 00"),
         (Record::TargetEpoch { group: group(), value: Some(TargetEpoch { epoch: 4, computed_at: Some(Timestamp(9)) }) },
             "0006 000167", "0000 00000004 010008 0000000000000009"),
         (Record::Target { group: group(), member: member(), value: Some(target) },
