@@ -9,8 +9,14 @@ use crate::{programs, workspace};
 
 type Linter = fn() -> Result<()>;
 
-const LINTERS: [(&str, Linter); 5] =
-    [("Rust", rust), ("Python", python), ("Go", go), ("Java", java), ("shell", shell)];
+const LINTERS: [(&str, Linter); 6] = [
+    ("Rust", rust),
+    ("Python", python),
+    ("Go", go),
+    ("Java", java),
+    ("JavaScript", javascript),
+    ("shell", shell),
+];
 
 /// Runs them all, even after one has failed.
 pub fn lint() -> Result<()> {
@@ -48,7 +54,18 @@ fn go() -> Result<()> {
 }
 
 fn java() -> Result<()> {
-    programs::java().map(drop)
+    programs::java("Driver").map(drop)
+}
+
+fn javascript() -> Result<()> {
+    run(programs::node()?.args([
+        "node_modules/.bin/prettier",
+        "--check",
+        "--log-level=warn",
+        ".",
+    ]))?;
+    run(programs::node()?.args(["node_modules/.bin/eslint", "--max-warnings=0"]))?;
+    run(programs::node()?.arg("node_modules/.bin/tsc"))
 }
 
 fn shell() -> Result<()> {

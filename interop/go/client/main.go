@@ -69,6 +69,8 @@ func run(ctx context.Context, command, topic string, rest []string) ([]string, e
 		return nil, err
 	case "offset":
 		return offset(ctx, admin, topic, int32(number(rest[0])), rest[1])
+	case "committed":
+		return committed(ctx, admin, topic, rest[0])
 	}
 	return nil, fmt.Errorf("unknown command %s", command)
 }
@@ -165,4 +167,13 @@ func offset(ctx context.Context, admin *kadm.Client, topic string, partition int
 		found.Offset = -1
 	}
 	return []string{fmt.Sprint(found.Offset)}, errors.Join(err, listed.Error())
+}
+
+func committed(ctx context.Context, admin *kadm.Client, topic, group string) ([]string, error) {
+	offsets, err := admin.FetchOffsets(ctx, group)
+	var answer []string
+	for partition, found := range offsets[topic] {
+		answer = append(answer, fmt.Sprintf("%d:%d", partition, found.At))
+	}
+	return answer, errors.Join(err, offsets.Error())
 }

@@ -1,5 +1,6 @@
 //! Our end of the conversation with a driver, which `interop/README.md` describes.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::net::SocketAddr;
@@ -32,7 +33,7 @@ impl Library {
             Ok(python)
         };
         match self {
-            Self::Java => programs::java(),
+            Self::Java => programs::java("Driver"),
             Self::ConfluentKafka => python("confluent_kafka_driver.py"),
             Self::KafkaPython => python("kafka_python_driver.py"),
             Self::FranzGo => programs::go_binary("client").map(Command::new),
@@ -196,6 +197,15 @@ impl Driver {
     ) -> Result<Option<usize>> {
         let answer = self.ask("offset", topic, format!("{partition} {when}"))?;
         Ok(if answer == "-1" { None } else { Some(answer.parse()?) })
+    }
+
+    /// A group's offsets by partition. Only the assistant knows this command.
+    pub fn committed(&mut self, topic: &str, group: &str) -> Result<BTreeMap<usize, usize>> {
+        let offsets = self.ask_for_each("committed", topic, group, |word| {
+            let (partition, offset) = word.split_once(':')?;
+            Some((partition.parse().ok()?, offset.parse().ok()?))
+        })?;
+        Ok(offsets.into_iter().collect())
     }
 
     fn ask_for_each<T>(

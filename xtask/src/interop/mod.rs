@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: real clients against a real broker. See `interop/README.md`.
 
 mod driver;
+mod groups;
 mod kcat;
 mod libraries;
 mod record;
@@ -41,19 +42,20 @@ impl Test {
 
 pub fn run(Arguments { against, filter }: Arguments) -> Result<()> {
     let crash = Test::new("crash.kill-9", move |_| crash::survive(against, 3).map(drop));
-    let mut tests: Vec<Test> = [libraries::tests(), tools::tests(), kcat::tests(), vec![crash]]
-        .into_iter()
-        .flatten()
-        .collect();
-    if let Some(filter) = filter {
-        tests.retain(|test| test.name.contains(&filter));
-        ensure!(!tests.is_empty(), "no test has {filter:?} in its name");
-    }
+    let filter = filter.unwrap_or_default();
+    let mut tests: Vec<Test> =
+        [libraries::tests(), tools::tests(), kcat::tests(), groups::tests(), vec![crash]]
+            .into_iter()
+            .flatten()
+            .filter(|test| test.name.contains(&filter))
+            .collect();
+    tests.extend(groups::churn::test(against, &filter));
+    ensure!(!tests.is_empty(), "no test has {filter:?} in its name");
 
     workspace::keeping_evidence("interop", |directory| {
         // A test that misspells its topic should fail.
         let options = Options::new(against, directory).setting("auto.create.topics.enable", false);
-        let mut broker = Broker::start(options)?;
+        let mut broker = Broker::start(groups::with_quick_heartbeats(options))?;
         let failed = run_tests(&tests, &mut broker)?;
         println!("{} passed, {failed} failed", tests.len() - failed);
         ensure!(failed == 0, "{against} failed the interop tests");

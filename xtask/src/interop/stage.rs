@@ -3,7 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::net::SocketAddr;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::driver::{Driver, Library};
 use crate::process::{self, PATIENCE};
@@ -53,6 +53,14 @@ impl Stage {
     pub fn create(&mut self, topic: &str, partitions: usize, configs: &[&str]) -> Result<()> {
         self.assistant()?.create(topic, partitions, configs)?;
         self.await_partitions(topic, partitions)
+    }
+
+    /// The end offset of each partition.
+    pub fn ends(&mut self, topic: &str, partitions: usize) -> Result<Vec<usize>> {
+        let assistant = self.assistant()?;
+        (0..partitions)
+            .map(|partition| assistant.offset(topic, partition, "latest")?.context("no end"))
+            .collect()
     }
 
     /// Kafka confirms a change to a topic before its broker has acted on it.

@@ -76,11 +76,7 @@ fn producer_perf_test(stage: &mut Stage) -> Result<()> {
     let report = output(stage, "ProducerPerformance", &format!("--topic {topic} {load}"))?;
     expect_mentions(&report, &["100000 records sent"])?;
 
-    let mut stored = 0;
-    for partition in 0..4 {
-        stored += stage.assistant()?.offset(&topic, partition, "latest")?.context("no end")?;
-    }
-    expect_eq("records stored", stored, 100_000)
+    expect_eq("records stored", stage.ends(&topic, 4)?.iter().sum(), 100_000)
 }
 
 fn get_offsets(stage: &mut Stage) -> Result<()> {
@@ -178,11 +174,11 @@ fn broker_api_versions(stage: &mut Stage) -> Result<()> {
 }
 
 /// What a tool prints when it succeeds.
-fn output(stage: &Stage, tool: &str, arguments: &str) -> Result<String> {
+pub fn output(stage: &Stage, tool: &str, arguments: &str) -> Result<String> {
     run(stage, tool, arguments, "")?.success().with_context(|| format!("{tool} {arguments}"))
 }
 
-fn run(stage: &Stage, tool: &str, arguments: &str, input: &str) -> Result<Captured> {
+pub fn run(stage: &Stage, tool: &str, arguments: &str, input: &str) -> Result<Captured> {
     let mut command = Kafka::fetch()?.tool(&format!("org.apache.kafka.tools.{tool}"));
     command
         .args(arguments.split_whitespace())
@@ -191,7 +187,7 @@ fn run(stage: &Stage, tool: &str, arguments: &str, input: &str) -> Result<Captur
     process::capture(&mut command, input.as_bytes())
 }
 
-fn expect_mentions(output: &str, phrases: &[&str]) -> Result<()> {
+pub fn expect_mentions(output: &str, phrases: &[&str]) -> Result<()> {
     for phrase in phrases {
         ensure!(output.contains(phrase), "{phrase:?} is not in:\n{output}");
     }
