@@ -10,7 +10,7 @@ use rand::rngs::SmallRng;
 /// It runs ahead of its log: a step's records are applied at once, and whatever it answers is held
 /// back until all records so far are committed. If they cannot be, the machine is thrown away.
 pub trait Machine: Send + Sized + 'static {
-    type Record: Stored;
+    type Record: Stored + Send;
     /// The answer to a request that waits for other requests, or for time.
     type Reply: Send;
 

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
+use bytes::Bytes;
 use ottla_platform::Platform;
 use ottla_records::{
-    LeaderEpoch, Offset, PartitionId, Sequenced, Timestamp, TimestampType, ValidBatch,
+    Batch, LeaderEpoch, Offset, PartitionId, Sequenced, Timestamp, TimestampType, ValidBatch,
 };
 use ottla_store::{FoundRecord, Log, Options, ReadError, ReadLimits, Records, Store, StoreError};
 use parking_lot::MutexGuard;
@@ -107,6 +108,51 @@ impl Partition {
         }
         state.await_commit(accepted.end_offset, commit, batch_number);
         Ok(accepted)
+    }
+
+    /// Queues a batch that this node has built, unless `epoch` has ended. Returns where the log then
+    /// ends. [`flush`](Self::flush) must follow.
+    pub fn append(
+        &self,
+        batch: Bytes,
+        epoch: LeaderEpoch,
+        now: Timestamp,
+    ) -> Result<Offset, PartitionError> {
+        let header = Batch::first(&batch).expect("we built it");
+        let mut state = self.lock();
+        state.replica.leader_epoch(Some(epoch))?;
+        self.store.append(&self.log, batch.clone(), state.replica.assigned_end(), epoch)?;
+        state.replica.on_appended(header, epoch, now);
+        Ok(state.replica.assigned_end())
+    }
+
+    /// Has all that was queued in its directory written.
+    pub fn flush(&self) {
+        self.store.flush();
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        self.store.is_disk_full()
+    }
+
+    /// The offsets of all its records, committed or not, unless `epoch` has ended.
+    pub fn assigned_offsets(&self, epoch: LeaderEpoch) -> Result<Range<Offset>, PartitionError> {
+        let state = self.lock();
+        state.replica.leader_epoch(Some(epoch))?;
+        Ok(state.replica.watermarks().log_start_offset..state.replica.assigned_end())
+    }
+
+    /// What to wait for until all below `end` is committed in `epoch`. `None` if it is.
+    pub fn commit_of(
+        &self,
+        end: Offset,
+        epoch: LeaderEpoch,
+    ) -> Result<Option<Commit>, PartitionError> {
+        let mut state = self.lock();
+        state.replica.leader_epoch(Some(epoch))?;
+        let commit = (end > state.replica.watermarks().high_watermark).then(Commit::default);
+        commit.iter().for_each(|commit| state.await_commit(end, commit, 0));
+        Ok(commit)
     }
 
     /// Whether this producer's sequence numbers are being checked here.

@@ -154,6 +154,10 @@ impl Replica {
         moved
     }
 
+    pub fn assigned_end(&self) -> Offset {
+        self.assigned_end
+    }
+
     pub fn watermarks(&self) -> Watermarks {
         // No record is ever removed from the front.
         Watermarks { log_start_offset: Offset(0), high_watermark: self.high_watermark }

@@ -39,6 +39,12 @@ impl BatchBuilder {
         }
     }
 
+    /// Begins another batch, in the same buffer.
+    pub fn clear(&mut self) {
+        self.records.clear();
+        *self = Self { records: std::mem::take(&mut self.records), ..Self::new(self.compression) };
+    }
+
     /// Makes the batch an idempotent producer's.
     pub fn producer(&mut self, id: ProducerId, epoch: i16, first_sequence: i32) -> &mut Self {
         self.producer = Some((id, epoch, first_sequence));
@@ -119,7 +125,8 @@ pub(crate) fn assemble(
     records: &[u8],
     compression: Compression,
 ) -> Bytes {
-    let mut bytes = header.to_vec();
+    let mut bytes = Vec::with_capacity(header.len() + records.len());
+    bytes.extend_from_slice(&header);
     compression.compress(records, &mut bytes);
     let length = i32::try_from(bytes.len() - at::LEADER_EPOCH).expect("a batch is under 2 GiB");
     put(&mut bytes, at::LENGTH, length.to_be_bytes());

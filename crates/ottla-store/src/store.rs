@@ -202,6 +202,11 @@ impl Store {
         self.reader(log).find_max_timestamp(offsets)
     }
 
+    /// Whether appends are refused for want of room.
+    pub fn is_disk_full(&self) -> bool {
+        self.0.queue.lock().disk_is_full
+    }
+
     pub fn has_failed(&self) -> bool {
         self.0.has_failed()
     }
