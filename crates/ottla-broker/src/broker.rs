@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use ottla_config::Config;
 use ottla_controller::{Committed, Controller};
+use ottla_coordinator::groups::Groups;
+use ottla_coordinator::runtime::Runtime;
 use ottla_partition::Directory;
 use ottla_platform::{MemoryBudget, Platform};
 use ottla_protocol::FrameMemory;
@@ -14,6 +16,7 @@ use tokio::sync::{Mutex, Semaphore, watch};
 
 use crate::api::FetchSessions;
 use crate::view::View;
+use crate::witness::Peers;
 
 /// Each may hold `max.decompressed.batch.bytes`, and a core for a tenth of a second.
 pub const LARGE_EXPANSIONS: usize = 2;
@@ -35,6 +38,10 @@ pub struct Broker {
     pub fetch_sessions: FetchSessions,
     /// What is left of the block that the controller gave us.
     pub producer_ids: Mutex<Range<i64>>,
+    pub groups: Arc<Runtime<Groups>>,
+    /// Held while the offsets topic is being created. It keeps why that last failed.
+    pub offsets_topic_failure: Mutex<Option<String>>,
+    pub peers: Arc<Peers>,
 }
 
 #[derive(Clone)]

@@ -1,12 +1,12 @@
 //! One client's connection.
 //!
-//! Kafka takes one request of a connection at a time. We append later produce requests while
-//! earlier ones wait for their sync. Any other request waits for all before it and holds up all
-//! after it, so that a client cannot tell the difference except by the speed.
+//! Kafka takes one request of a connection at a time. We carry out later produce requests and
+//! offset commits while earlier ones wait for their sync. Any other request waits for all before it
+//! and holds up all after it, so that a client cannot tell the difference except by the speed.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context as TaskContext, Poll, Waker};
 use std::time::Duration;
@@ -16,9 +16,9 @@ use ottla_config::Listener;
 use ottla_platform::{Instant, Lease, Stream};
 use ottla_protocol::{ApiKey, FrameError, FrameLimits, FrameReader, Outbox, decode_request_header};
 use tokio::io::{ReadHalf, WriteHalf};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{Sleep, sleep_until, timeout};
 
-use crate::api::{self, Context, PendingProduce, Refusals, RequestError};
+use crate::api::{self, Context, Pending, Refusals, RequestError};
 use crate::broker::Broker;
 
 /// How long a client may take over one request, once it has begun to send it.
@@ -28,7 +28,7 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(60);
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Beyond these the connection is not read, which holds the client back.
-const MOST_PENDING_BATCHES: usize = 16 << 10;
+const MOST_PENDING_WEIGHT: usize = 16 << 10;
 const MOST_UNSENT_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -56,10 +56,10 @@ pub async fn serve(broker: Arc<Broker>, listener: Listener, stream: Box<dyn Stre
             next: None,
         },
         replies: Replies { outbox: Outbox::new(), write, memory: None },
-        produces: Produces::default(),
+        pipeline: Pipeline::new(broker.platform.clock.now()),
         refusals: Refusals::default(),
         last_active: broker.platform.clock.now(),
-        cx: Context { broker, listener, reached },
+        cx: Context { peer: broker.peers.connect(peer), broker, listener, reached },
     };
     let Err(reason) = connection.run().await;
     match reason {
@@ -78,7 +78,7 @@ pub async fn serve(broker: Arc<Broker>, listener: Listener, stream: Box<dyn Stre
 struct Connection {
     cx: Context,
     inbox: Inbox,
-    produces: Produces,
+    pipeline: Pipeline,
     refusals: Refusals,
     replies: Replies,
     last_active: Instant,
@@ -91,12 +91,12 @@ impl Connection {
         let mut idle_timer = pin!(sleep_until(self.last_active));
         let mut can_idle = true;
         loop {
-            let has_room = self.produces.batches < MOST_PENDING_BATCHES
+            let has_room = self.pipeline.weight < MOST_PENDING_WEIGHT
                 && self.replies.outbox.len() < MOST_UNSENT_BYTES;
             tokio::select! {
                 biased;
-                first = self.produces.next(), if !self.produces.queue.is_empty() => {
-                    self.answer_produces(first)?;
+                first = self.pipeline.next(), if !self.pipeline.queue.is_empty() => {
+                    self.answer_committed(first)?;
                 }
                 sent = self.replies.send(&self.cx.broker), if !self.replies.outbox.is_empty() => {
                     sent?;
@@ -105,7 +105,7 @@ impl Connection {
                 frame = self.inbox.next(), if has_room => self.handle(frame?).await?,
                 () = &mut idle_timer, if can_idle => {
                     let now = self.cx.broker.platform.clock.now();
-                    let busy = !self.produces.queue.is_empty() || !self.replies.outbox.is_empty();
+                    let busy = !self.pipeline.queue.is_empty() || !self.replies.outbox.is_empty();
                     match idle_at(if busy { now } else { self.last_active }) {
                         Some(deadline) if deadline <= now && !busy => return Err(Closed::Ended),
                         Some(deadline) => idle_timer.as_mut().reset(deadline),
@@ -121,12 +121,18 @@ impl Connection {
         if header.api_key == ApiKey::Produce {
             let pending = api::produce(&self.cx, &mut self.refusals, header, frame).await?;
             let closes = pending.closes_connection();
-            self.produces.push(pending);
+            self.pipeline.push(Pending::Produce(pending));
             return closes.map_or(Ok(()), |reason| Err(reason.into()));
         }
+        if header.api_key == ApiKey::OffsetCommit {
+            self.pipeline.push(api::commit_offsets(&self.cx, header, frame).await?);
+            return Ok(());
+        }
         self.finish_earlier().await?;
-        // A fetch may wait for long, and changes nothing. All else is seen through.
-        let is_abandoned_with_client = header.api_key == ApiKey::Fetch;
+        self.cx.peer.observe(&header);
+        // These may wait for long, and change nothing by it. All else is seen through.
+        let is_abandoned_with_client =
+            matches!(header.api_key, ApiKey::Fetch | ApiKey::JoinGroup | ApiKey::SyncGroup);
         self.replies.memory = tokio::select! {
             biased;
             memory = api::serve(&self.cx, header, frame, &mut self.replies.outbox) => memory?,
@@ -136,20 +142,20 @@ impl Connection {
     }
 
     /// Answers `first` and all after it that are ready, so that one write carries them.
-    fn answer_produces(&mut self, first: PendingProduce) -> Result<(), RequestError> {
+    fn answer_committed(&mut self, first: Pending) -> Result<(), RequestError> {
         self.last_active = self.cx.broker.platform.clock.now();
         let mut next = Poll::Ready(first);
-        while let Poll::Ready(produce) = next {
-            produce.answer(&mut self.replies.outbox)?;
-            next = self.produces.poll_next(&mut TaskContext::from_waker(Waker::noop()));
+        while let Poll::Ready(pending) = next {
+            pending.answer(&mut self.replies.outbox)?;
+            next = self.pipeline.poll_next(&mut TaskContext::from_waker(Waker::noop()));
         }
         Ok(())
     }
 
     async fn finish_earlier(&mut self) -> Result<(), Closed> {
-        while !self.produces.queue.is_empty() {
-            let first = self.produces.next().await;
-            self.answer_produces(first)?;
+        while !self.pipeline.queue.is_empty() {
+            let first = self.pipeline.next().await;
+            self.answer_committed(first)?;
         }
         self.replies.send(&self.cx.broker).await
     }
@@ -180,29 +186,32 @@ impl Inbox {
     }
 }
 
-/// Produce requests that wait for their commit, in order.
-#[derive(Default)]
-struct Produces {
-    queue: VecDeque<PendingProduce>,
-    batches: usize,
+/// Requests that wait for their commit, in order.
+struct Pipeline {
+    queue: VecDeque<Pending>,
+    weight: usize,
+    /// For the first in the queue.
+    timer: Pin<Box<Sleep>>,
 }
 
-impl Produces {
-    fn push(&mut self, produce: PendingProduce) {
-        self.batches += produce.weight();
-        self.queue.push_back(produce);
+impl Pipeline {
+    fn new(now: Instant) -> Self {
+        Self { queue: VecDeque::new(), weight: 0, timer: Box::pin(sleep_until(now)) }
     }
 
-    async fn next(&mut self) -> PendingProduce {
+    fn push(&mut self, pending: Pending) {
+        self.weight += pending.weight();
+        self.queue.push_back(pending);
+    }
+
+    async fn next(&mut self) -> Pending {
         poll_fn(|cx| self.poll_next(cx)).await
     }
 
-    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Poll<PendingProduce> {
-        let Some(committed) = self.queue.pop_front_if(|first| first.poll_commit(cx).is_ready())
-        else {
-            return Poll::Pending;
-        };
-        self.batches -= committed.weight();
+    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Poll<Pending> {
+        let is_ready = |first: &mut Pending| first.poll_commit(cx, self.timer.as_mut()).is_ready();
+        let Some(committed) = self.queue.pop_front_if(is_ready) else { return Poll::Pending };
+        self.weight -= committed.weight();
         Poll::Ready(committed)
     }
 }

@@ -7,7 +7,10 @@
 mod api;
 mod broker;
 mod connection;
+mod groups;
 mod node;
 mod view;
+mod witness;
 
+pub use groups::ActivityError;
 pub use node::{BoundListener, Node, NodeError};

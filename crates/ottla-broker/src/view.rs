@@ -11,6 +11,7 @@ use ottla_protocol::ResponseError;
 use ottla_records::{DirectoryId, NodeId, PartitionId, TopicId};
 
 use crate::broker::LogDirectory;
+use crate::groups::OFFSETS_TOPIC;
 
 #[derive(Clone, Default)]
 pub struct View {
@@ -43,7 +44,7 @@ impl TopicKey<&str> {
 
 /// The topics that the coordinators keep their state in.
 pub fn is_internal(name: &str) -> bool {
-    matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+    matches!(name, OFFSETS_TOPIC | "__transaction_state" | "__share_group_state")
 }
 
 impl View {
@@ -63,6 +64,11 @@ impl View {
         index: i32,
     ) -> Result<&Partition, ResponseError> {
         self.topic(key)?.partition(index)
+    }
+
+    /// This broker's replica of each partition of a topic. None at all if there is no such topic.
+    pub fn replicas(&self, topic: &str) -> &[Option<Partition>] {
+        self.topic(&TopicKey::Name(topic)).map_or(&[], |topic| &topic.partitions)
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &Partition> {

@@ -1,8 +1,13 @@
-use ottla_protocol::messages::api_versions_response::ApiVersion;
+use ottla_protocol::messages::api_versions_response::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use ottla_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use ottla_protocol::{ApiKey, ResponseError};
 
 use super::{Context, SERVED};
+
+/// At level 1 a cluster has the consumer protocol of KIP-848.
+const GROUP_VERSION: (&str, i16) = ("group.version", 1);
 
 pub async fn handle(
     cx: &Context,
@@ -10,7 +15,7 @@ pub async fn handle(
     version: i16,
 ) -> ApiVersionsResponse {
     match check(cx, &request, version) {
-        Ok(()) => ApiVersionsResponse::default().with_api_keys(advertised().collect()),
+        Ok(()) => features(cx, version).with_api_keys(advertised().collect()),
         Err(error) => ApiVersionsResponse::default().with_error_code(error.code()),
     }
 }
@@ -22,6 +27,20 @@ pub fn unsupported() -> ApiVersionsResponse {
         .with_api_keys(
             advertised().filter(|api| api.api_key == ApiKey::ApiVersions as i16).collect(),
         )
+}
+
+fn features(cx: &Context, version: i16) -> ApiVersionsResponse {
+    let (name, level) = GROUP_VERSION;
+    let supported = SupportedFeatureKey::default().with_name(name.into()).with_max_version(level);
+    let finalized = FinalizedFeatureKey::default()
+        .with_name(name.into())
+        .with_min_version_level(level)
+        .with_max_version_level(level);
+    ApiVersionsResponse::default()
+        // Older clients fail on a feature that is supported from level 0.
+        .with_supported_features(Vec::from_iter((version >= 4).then_some(supported)))
+        .with_finalized_features(vec![finalized])
+        .with_finalized_features_epoch(cx.broker.view().image.version.cast_signed())
 }
 
 fn advertised() -> impl Iterator<Item = ApiVersion> {

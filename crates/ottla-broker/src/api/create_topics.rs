@@ -10,6 +10,7 @@ use ottla_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
 use super::codes::{Refusal, code_and_message, refusal};
 use super::{Context, wire};
+use crate::view::is_internal;
 
 pub async fn handle(
     cx: &Context,
@@ -79,7 +80,7 @@ fn announce(new: &NewTopic, created: &CreatedTopic) {
         created.partitions
     );
     let idle = topic_configs_not_in_effect(&new.configs);
-    if !idle.is_empty() {
+    if !idle.is_empty() && !is_internal(&new.name) {
         tracing::warn!("topic {}: kept, but not yet in effect: {}", new.name, idle.join(", "));
     }
 }

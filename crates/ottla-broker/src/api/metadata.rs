@@ -12,6 +12,7 @@ use ottla_records::TopicId;
 
 use super::Context;
 use super::wire::{self, ALL_CLUSTER_OPERATIONS, ALL_TOPIC_OPERATIONS, Replicas};
+use crate::groups::OFFSETS_TOPIC;
 use crate::view::is_internal;
 
 pub async fn handle(cx: &Context, request: MetadataRequest, version: i16) -> MetadataResponse {
@@ -88,6 +89,10 @@ async fn by_name(
         asked.iter().filter_map(|topic| topic.name.as_ref()).filter(|name| seen.insert(*name));
     let names: Vec<_> = names.collect();
     if may_create && cx.broker.config.auto_create_topics {
+        if names.iter().any(|name| name.as_str() == OFFSETS_TOPIC) {
+            // If it cannot be created it stays unknown, and the log says why.
+            let _ = cx.broker.ensure_offsets_topic().await;
+        }
         create_missing(cx, names.iter().map(|name| name.as_str())).await;
     }
     let image = &cx.broker.view().image;

@@ -13,10 +13,12 @@ mod describe_log_dirs;
 mod describe_topic_partitions;
 mod fetch;
 mod find_coordinator;
+mod groups;
 mod init_producer_id;
 mod list_offsets;
 mod metadata;
 mod offset_for_leader_epoch;
+mod pending;
 mod produce;
 mod wire;
 
@@ -33,9 +35,11 @@ use ottla_protocol::{
 };
 
 pub use fetch::FetchSessions;
+pub use pending::Pending;
 pub use produce::{PendingProduce, Refusals};
 
 use crate::broker::Broker;
+use crate::witness::Peer;
 
 /// All that ApiVersions advertises.
 const SERVED: &[(ApiKey, RangeInclusive<i16>)] = &[
@@ -43,7 +47,15 @@ const SERVED: &[(ApiKey, RangeInclusive<i16>)] = &[
     (ApiKey::Fetch, 4..=18),
     (ApiKey::ListOffsets, 1..=11),
     (ApiKey::Metadata, 0..=13),
+    (ApiKey::OffsetCommit, 2..=10),
+    (ApiKey::OffsetFetch, 1..=10),
     (ApiKey::FindCoordinator, 0..=6),
+    (ApiKey::JoinGroup, 0..=9),
+    (ApiKey::Heartbeat, 0..=4),
+    (ApiKey::LeaveGroup, 0..=5),
+    (ApiKey::SyncGroup, 0..=5),
+    (ApiKey::DescribeGroups, 0..=6),
+    (ApiKey::ListGroups, 0..=5),
     (ApiKey::ApiVersions, 0..=5),
     (ApiKey::CreateTopics, 2..=7),
     (ApiKey::DeleteTopics, 1..=6),
@@ -53,7 +65,11 @@ const SERVED: &[(ApiKey, RangeInclusive<i16>)] = &[
     (ApiKey::DescribeConfigs, 1..=4),
     (ApiKey::DescribeLogDirs, 1..=5),
     (ApiKey::CreatePartitions, 0..=3),
+    (ApiKey::DeleteGroups, 0..=3),
+    (ApiKey::OffsetDelete, 0..=0),
     (ApiKey::DescribeCluster, 0..=2),
+    (ApiKey::ConsumerGroupHeartbeat, 0..=1),
+    (ApiKey::ConsumerGroupDescribe, 0..=1),
     (ApiKey::DescribeTopicPartitions, 0..=0),
 ];
 
@@ -63,6 +79,7 @@ pub struct Context {
     /// The listener that the connection came in on, and our end of the connection.
     pub listener: Listener,
     pub reached: SocketAddr,
+    pub peer: Peer,
 }
 
 /// A request that ends its connection, since the protocol has no way to answer it.
@@ -92,6 +109,17 @@ pub async fn produce(
         .await)
 }
 
+/// Commits a request's offsets. Its answer comes later too.
+pub async fn commit_offsets(
+    cx: &Context,
+    header: RequestHeader,
+    body: Bytes,
+) -> Result<Pending, RequestError> {
+    let (request, id) = (decode(&header, body)?, header.correlation_id);
+    let commit = groups::offset_commit::begin(&cx.broker, request, header.api_version, id).await;
+    Ok(Pending::OffsetCommit(commit))
+}
+
 /// Answers any other request. Returns the memory that the reply holds until it is sent.
 pub async fn serve(
     cx: &Context,
@@ -102,8 +130,11 @@ pub async fn serve(
     let (id, version) = (header.correlation_id, header.api_version);
     // Boxed, or each connection would be as large as the largest handler.
     macro_rules! answer {
-        ($handler:ident) => {{
-            let response = Box::pin($handler::handle(cx, decode(&header, body)?, version)).await;
+        ($($handler:ident)::+) => {{
+            let request = decode(&header, body)?;
+            // It would keep the frame alive.
+            drop(header);
+            let response = Box::pin($($handler)::+::handle(cx, request, version)).await;
             outbox.push_response(id, &response, version, Vec::new())?
         }};
     }
@@ -132,6 +163,17 @@ pub async fn serve(
         ApiKey::ListOffsets => answer!(list_offsets),
         ApiKey::Metadata => answer!(metadata),
         ApiKey::OffsetForLeaderEpoch => answer!(offset_for_leader_epoch),
+        ApiKey::ConsumerGroupDescribe => answer!(groups::consumer_group_describe),
+        ApiKey::ConsumerGroupHeartbeat => answer!(groups::consumer_group_heartbeat),
+        ApiKey::DeleteGroups => answer!(groups::delete_groups),
+        ApiKey::DescribeGroups => answer!(groups::describe_groups),
+        ApiKey::Heartbeat => answer!(groups::heartbeat),
+        ApiKey::JoinGroup => answer!(groups::join_group),
+        ApiKey::LeaveGroup => answer!(groups::leave_group),
+        ApiKey::ListGroups => answer!(groups::list_groups),
+        ApiKey::OffsetDelete => answer!(groups::offset_delete),
+        ApiKey::OffsetFetch => answer!(groups::offset_fetch),
+        ApiKey::SyncGroup => answer!(groups::sync_group),
         other => return Err(RequestError::NotServed(other, version)),
     }
     Ok(None)

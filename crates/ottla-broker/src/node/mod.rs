@@ -11,6 +11,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use ottla_config::Config;
 use ottla_controller::{Controller, Registration, TopicDefaults};
+use ottla_coordinator::groups::Activity;
 use ottla_metadata::Endpoint;
 use ottla_platform::{Listener, Platform};
 use ottla_protocol::FrameMemory;
@@ -25,7 +26,9 @@ use self::identity::Claim;
 use self::storage::{Memory, Storage};
 use crate::api::FetchSessions;
 use crate::broker::{Broker, LARGE_EXPANSIONS, LogDirectory};
+use crate::groups::{self, ActivityError};
 use crate::view::{Applier, View};
+use crate::witness::Peers;
 
 /// A broker and its controller. Dropping it stops it in the background.
 pub struct Node {
@@ -80,6 +83,9 @@ impl Node {
         };
         let image = images.borrow_and_update().clone();
         let (publish, views) = watch::channel(applier.apply(image));
+        let peers = Arc::new(Peers::new(platform.clock.clone()));
+        let coordinator = Arc::new(groups::coordinator(&platform, &config, peers.clone()));
+        groups::follow(&coordinator, &views.borrow());
         let broker = Arc::new(Broker {
             fetch_sessions: FetchSessions::new(config.max_incremental_fetch_session_cache_slots),
             frame_memory: FrameMemory::reserve(&memory.requests),
@@ -87,6 +93,9 @@ impl Node {
             large_expansions: Semaphore::new(LARGE_EXPANSIONS),
             producer_ids: Default::default(),
             turn_to_wait: Default::default(),
+            groups: coordinator.clone(),
+            offsets_topic_failure: Default::default(),
+            peers,
             platform: platform.clone(),
             config,
             id,
@@ -96,7 +105,7 @@ impl Node {
         });
 
         let mut tasks = JoinSet::new();
-        tasks.spawn(chores::follow_metadata(platform, images, applier, publish));
+        tasks.spawn(chores::follow_metadata(platform, images, applier, coordinator, publish));
         tasks.spawn(chores::expire_producers(broker.clone()));
         tasks.spawn(chores::free_idle_buffers(memory.whole));
         for (listener, sockets) in bound {
@@ -113,6 +122,11 @@ impl Node {
 
     pub fn listeners(&self) -> &[BoundListener] {
         &self.listeners
+    }
+
+    /// The last rebalances of a group that it coordinates, and how the members are doing.
+    pub async fn group_activity(&self, group: &str) -> Result<Activity, ActivityError> {
+        self.broker.group_activity(group).await
     }
 
     /// Waits until it cannot go on: the metadata log has failed, or every log directory has.
@@ -144,6 +158,7 @@ impl Drop for Node {
 }
 
 async fn close(broker: &Broker) -> Result<(), NodeError> {
+    broker.groups.stop();
     broker.directories.iter().for_each(|directory| directory.partitions.store.close());
     tokio::join!(biased; stores_ended(broker), broker.controller.stop()).0
 }
