@@ -17,6 +17,10 @@ pub enum Invariant {
     ProducerIdsAreNeverReused,
     CreatedTopicsStay,
     DeletedTopicsStayGone,
+    /// A group's offset never goes back behind a commit that was acknowledged, or was shown.
+    AcknowledgedCommitsStay,
+    /// Nor is it ever one that the group refused, or that no one sent.
+    OnlyAcceptedCommitsShow,
     /// A client that follows the protocol gets no error that it cannot recover from.
     RefusalsAreRetriable,
     /// A node never panics, and gives up only after an error from its disk.

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use ottla_records::NodeId;
+use ottla_records::{NodeId, PartitionId};
 use ottla_sim::chaos::{self, EVERY_FAULT, audit};
-use ottla_sim::workload::{Acks, Client, Producer};
+use ottla_sim::workload::{Acks, Claim, Client, Producer, SHORT_GROUP_TIMERS};
 use ottla_sim::{Cluster, Crash, DiskFault, Invariant, Violation};
 
 const NODE: NodeId = NodeId(1);
@@ -20,7 +20,7 @@ fn seeds(usual: u64) -> Range<u64> {
 
 fn one_node(seed: u64, settings: &[(&str, &str)]) -> Cluster {
     let mut cluster = Cluster::new(seed);
-    cluster.add_node(NODE, settings);
+    cluster.add_node(NODE, &[SHORT_GROUP_TIMERS, settings].concat());
     cluster
 }
 
@@ -95,6 +95,39 @@ fn the_same_cut_is_caught_losing_records_when_the_disk_ignores_syncs() {
     let caught = (0..40)
         .filter_map(|seed| cut_power_after_acknowledgement(seed, Acks::All, ignore_syncs).err())
         .any(|violation| violation.invariant == Invariant::AcknowledgedRecordsStay);
+    assert!(caught);
+}
+
+/// Cuts the power in the millisecond in which a commit is acknowledged.
+fn cut_power_after_commit(seed: u64, tamper: impl FnOnce(&Cluster)) -> Result<(), Violation> {
+    let commit = async |mut client: Client, topic| {
+        let (claim, partition) = (Claim::outsider("billing"), PartitionId { topic, index: 0 });
+        while client.commit(&claim, &[partition]).await?.is_empty() {}
+        Ok(())
+    };
+    let mut cluster = one_node(seed, &[]);
+    cluster.start(NODE);
+    let topic = cluster.run(NODE, async |mut client| client.create_topic("orders", 1).await)?;
+    // Creates the offsets topic, so that only records are written from here on.
+    cluster.run(NODE, async move |client| commit(client, topic).await)?;
+    tamper(&cluster);
+
+    cluster.run(NODE, async move |client| commit(client, topic).await)?;
+    cluster.crash(NODE, Crash::PowerLoss);
+
+    cluster.start(NODE);
+    cluster.run(NODE, audit)
+}
+
+#[test]
+fn a_power_cut_right_after_a_commit_keeps_it_unless_the_disk_ignores_syncs() {
+    for seed in 0..6 {
+        cut_power_after_commit(seed, |_| ()).unwrap();
+    }
+    let ignore_syncs = |cluster: &Cluster| cluster.disk(NODE).ignore_syncs();
+    let caught = (0..40)
+        .filter_map(|seed| cut_power_after_commit(seed, ignore_syncs).err())
+        .any(|violation| violation.invariant == Invariant::AcknowledgedCommitsStay);
     assert!(caught);
 }
 

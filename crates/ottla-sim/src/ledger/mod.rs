@@ -1,6 +1,7 @@
 //! All that clients were promised and shown, checked as it comes in.
 
 mod log;
+mod offsets;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +9,7 @@ use ottla_records::{PartitionId, ProducerId, TopicId};
 
 pub(crate) use log::{Ends, Log};
 
+use self::offsets::CommittedOffset;
 use crate::{Invariant, Violation};
 
 #[derive(Default)]
@@ -15,6 +17,7 @@ pub struct Ledger {
     topics: BTreeMap<TopicId, Fate>,
     logs: BTreeMap<PartitionId, Log>,
     producer_ids: BTreeSet<ProducerId>,
+    offsets: BTreeMap<&'static str, BTreeMap<PartitionId, CommittedOffset>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +41,22 @@ impl Ledger {
 
     pub(crate) fn log(&mut self, partition: PartitionId) -> &mut Log {
         self.logs.get_mut(&partition).expect("clients use only the partitions that were created")
+    }
+
+    pub(crate) fn groups(&self) -> Vec<&'static str> {
+        self.offsets.keys().copied().collect()
+    }
+
+    pub(crate) fn committed_offset(
+        &mut self,
+        group: &'static str,
+        partition: PartitionId,
+    ) -> &mut CommittedOffset {
+        self.offsets.entry(group).or_default().entry(partition).or_default()
+    }
+
+    pub(crate) fn newest_offsets(&self, group: &str) -> Vec<(PartitionId, Option<i64>)> {
+        self.offsets[group].iter().map(|(id, committed)| (*id, committed.newest())).collect()
     }
 
     pub(crate) fn producer_id_given(&mut self, id: ProducerId) -> Result<(), Violation> {

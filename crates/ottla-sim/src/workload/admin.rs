@@ -80,7 +80,10 @@ impl Client {
         self.ledger().listed(&epochs)
     }
 
+    /// Those that clients have created.
     async fn list_topics(&mut self) -> Vec<MetadataResponseTopic> {
-        self.ask(&MetadataRequest::default().with_topics(None)).await.topics
+        let mut topics = self.ask(&MetadataRequest::default().with_topics(None)).await.topics;
+        topics.retain(|topic| !topic.is_internal);
+        topics
     }
 }

@@ -2,6 +2,8 @@
 
 mod admin;
 mod consumer;
+mod member;
+mod offsets;
 mod producer;
 
 use std::cell::{RefCell, RefMut};
@@ -15,6 +17,8 @@ use rand::distr::uniform::{SampleRange, SampleUniform};
 use rand::rngs::SmallRng;
 
 pub use consumer::Consumer;
+pub use member::{Member, Protocol, SHORT_GROUP_TIMERS, Topic};
+pub use offsets::Claim;
 pub use producer::{Acks, Producer};
 
 use crate::host::Machine;
