@@ -22,6 +22,8 @@ pub trait Worker: Send {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
     Now,
+    /// Being woken does not cut this short.
+    After(Duration),
     WhenWoken,
     WhenWokenOrAfter(Duration),
     Done,

@@ -79,8 +79,9 @@ impl Cache {
         Some(copy.into())
     }
 
-    /// Evicts down to `least` bytes and what trailing readers need, within `room`.
-    pub fn trim(&mut self, least: usize, room: usize) {
+    /// Evicts down to `least` bytes and what trailing readers need, within `room`. Returns
+    /// whether it has yet to grow for those readers.
+    pub fn trim(&mut self, least: usize, room: usize) -> bool {
         let lag = self.lag[0].max(self.lag[1]);
         let keep = (least as u64).max(lag + lag / 4).min(self.limit).min(room as u64);
         let evicted = self.pieces.partition_point(|piece| self.head - piece.start > keep);
@@ -88,6 +89,7 @@ impl Cache {
         if self.pieces.is_empty() {
             self.pieces.shrink_to_fit();
         }
+        keep > 2 * least as u64 && keep > (self.size() + least) as u64
     }
 
     /// Forgets readers that have not been seen for a whole period.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use ottla_config::Config;
-use ottla_controller::{Controller, Registration, TopicDefaults};
+use ottla_controller::{Controller, ControllerError, Registration, TopicDefaults};
 use ottla_metadata::Endpoint;
 use ottla_platform::{Listener, Platform};
 use ottla_protocol::FrameMemory;
@@ -69,7 +69,12 @@ impl Node {
         let Storage { claim, directories, recovered } =
             Storage::open(&platform, &config, &memory, claim, &image).await?;
         let registration = registration(&config, &listeners, &directories);
-        controller.register_broker(registration).await.map_err(NodeError::Register)?;
+        match controller.register_broker(registration).await {
+            Ok(_) => {}
+            // A lone controller stops being active only by failing, and knows why.
+            Err(ControllerError::NotActive) => return Err(controller.failed().await.into()),
+            Err(error) => return Err(NodeError::Register(error)),
+        }
 
         let mut applier = Applier {
             node: id,

@@ -16,6 +16,7 @@ impl Spawner for Threads {
             loop {
                 match worker.step() {
                     Next::Now => {}
+                    Next::After(wait) => thread::sleep(wait),
                     Next::WhenWoken => thread::park(),
                     Next::WhenWokenOrAfter(wait) => thread::park_timeout(wait),
                     Next::Done => return,

@@ -64,6 +64,7 @@ impl Spawner for SimSpawner {
                 spawner.pause().await;
                 match worker.step() {
                     Next::Now => {}
+                    Next::After(wait) => tokio::time::sleep(wait).await,
                     Next::WhenWoken => bell.0.notified().await,
                     Next::WhenWokenOrAfter(wait) => {
                         let _ = tokio::time::timeout(wait, bell.0.notified()).await;

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::BytesMut;
 use ottla_platform::{Next, Worker};
 
 pub use checkpoints::Checkpoints;
@@ -17,7 +18,7 @@ use crate::format::manifest::Manifest;
 use crate::format::names::Name;
 use crate::index::{self, Shelf};
 use crate::shared::{Shared, Status};
-use crate::write::{ActiveFile, FilledFile, Leaving};
+use crate::write::{ActiveFile, FilledFile, Leaving, touched_slab};
 
 const RETRY_WHEN_FULL: Duration = Duration::from_secs(1);
 
@@ -32,6 +33,9 @@ pub struct Handover {
     pub writer_is_done: bool,
     /// The disk was full to the end, so the owners' state is ahead of it.
     pub writer_left_changes: bool,
+    /// For a cache that is growing.
+    pub slabs: Vec<BytesMut>,
+    pub slabs_wanted: usize,
     pub unreadable_tables: BTreeSet<Name>,
 }
 
@@ -93,7 +97,7 @@ impl Keeper {
             self.shared.status.send_replace(Status::Closed);
             return Ok(Next::Done);
         }
-        Ok(if self.tables.advance(&self.shared, &self.manifest)? {
+        Ok(if self.supply_slab() || self.tables.advance(&self.shared, &self.manifest)? {
             Next::Now
         } else {
             Next::WhenWoken
@@ -131,6 +135,17 @@ impl Keeper {
             self.shared.writer.ring();
         }
         Ok(())
+    }
+
+    fn supply_slab(&self) -> bool {
+        let handover = self.shared.handover.lock();
+        let is_wanted = handover.slabs.len() < handover.slabs_wanted;
+        drop(handover);
+        if is_wanted {
+            let slab = touched_slab(self.shared.options.sizes.slab);
+            self.shared.handover.lock().slabs.push(slab);
+        }
+        is_wanted
     }
 
     fn index_next(&mut self) -> Result<bool, StoreError> {

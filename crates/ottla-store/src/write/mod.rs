@@ -14,6 +14,7 @@ use ottla_records::Timestamp;
 
 pub use active::{ActiveFile, FilledFile, Leaving};
 pub use queue::{Append, Change, Queue};
+pub use slabs::touched_slab;
 
 use self::encode::{Encoded, Plan};
 use self::queue::Gathered;
@@ -35,6 +36,12 @@ const MOST_HELD_BY_READERS: usize = 64 << 20;
 /// A file may be sealed this early when the writer idles, and this late when the keeper is behind.
 const LEAST_FILL: f32 = 1.0 / 32.0;
 const MOST_FILL: f32 = 4.0;
+
+/// A round costs the same whatever it carries. So when small rounds follow each other without a
+/// pause, and this many changes already wait, the writer lets a few more come.
+const LINGER: Duration = Duration::from_micros(150);
+const LINGER_BELOW: usize = 64 << 10;
+const LINGER_FROM: usize = 8;
 
 const RETRY_WHEN_FULL: Duration = Duration::from_millis(250);
 
@@ -87,8 +94,10 @@ impl Writer {
 
     fn try_step(&mut self) -> Result<Next, StoreError> {
         if let Some(written) = self.in_flight.take() {
+            let length = written.round.header.length as usize;
             self.sync_and_publish(written)?;
-            return Ok(Next::Now);
+            let is_busy = length < LINGER_BELOW && self.shared.queue.lock().len() >= LINGER_FROM;
+            return Ok(if is_busy { Next::After(LINGER) } else { Next::Now });
         }
         let now = self.shared.platform.clock.now();
         let idle_for = now - self.last_written_at;
@@ -206,9 +215,17 @@ impl Writer {
 
     fn trim_cache(&mut self, least: usize) {
         let mut cache = self.shared.cache.lock();
-        cache.trim(least, self.shared.options.budget.spare());
+        let is_growing = cache.trim(least, self.shared.options.budget.spare());
         let held_by_readers = self.slabs.recycle(cache.size());
         cache.copy_out = held_by_readers > MOST_HELD_BY_READERS;
+        drop(cache);
+
+        let mut handover = self.shared.handover.lock();
+        let wanted = self.slabs.restock(&mut handover.slabs);
+        handover.slabs_wanted = if is_growing && least > 0 { wanted } else { 0 };
+        if handover.slabs_wanted > 0 {
+            self.shared.keeper.ring();
+        }
     }
 
     fn rest(&mut self, now: Instant, idle_for: Duration) -> Result<Next, StoreError> {

@@ -78,6 +78,10 @@ impl Queue {
         self.changes.push(queued);
     }
 
+    pub fn len(&self) -> usize {
+        self.changes.len()
+    }
+
     pub fn push_barrier(&mut self) {
         self.barrier = Some(self.changes.len());
     }

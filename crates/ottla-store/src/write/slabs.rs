@@ -24,6 +24,15 @@ pub struct Slabs {
     free: Vec<BytesMut>,
 }
 
+/// A slab whose pages are all there. Their first touch costs many times the copy into them, so
+/// while the cache grows the keeper pays for it, and not the writer.
+pub fn touched_slab(size: usize) -> BytesMut {
+    let mut slab = BytesMut::with_capacity(size + BLOCK_SIZE);
+    slab.resize(size + BLOCK_SIZE, 0);
+    slab.clear();
+    slab
+}
+
 impl Slabs {
     pub fn new(size: usize) -> Self {
         let (current, pieces, filled, free) = Default::default();
@@ -63,6 +72,12 @@ impl Slabs {
         }
         self.free.truncate(MOST_FREE);
         held * self.size
+    }
+
+    /// Takes in new slabs, and returns how many more it could use.
+    pub fn restock(&mut self, new: &mut Vec<BytesMut>) -> usize {
+        self.free.append(new);
+        (MOST_FREE / 2).saturating_sub(self.free.len())
     }
 
     /// Frees the spare slabs, and the current one too once all before it and the cache are gone.

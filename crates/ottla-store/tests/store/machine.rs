@@ -150,7 +150,7 @@ impl Threads {
         thread.bell.0.store(false, Relaxed);
         let next = thread.worker.lock().step();
         *thread.due.lock() = match next {
-            Next::Now => Some(now),
+            Next::Now | Next::After(_) => Some(now),
             Next::WhenWokenOrAfter(wait) => Some(now + wait),
             Next::WhenWoken | Next::Done => None,
         };
