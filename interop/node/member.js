@@ -90,3 +90,5 @@ await once(process.stdin.resume(), "end");
 leaving = true;
 release();
 await consumer.disconnect();
+// A connection that KafkaJS has replaced after an error may stay open, and keep Node running.
+process.exit();
