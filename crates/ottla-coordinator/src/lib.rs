@@ -5,10 +5,14 @@
 //! [`Machine`], which never knows sockets, files or clocks.
 
 pub mod assignor;
+mod classic;
+mod consumer;
 pub mod consumer_protocol;
 pub mod groups;
 mod machine;
+mod offsets;
 mod primitives;
 pub mod record;
+pub mod runtime;
 
 pub use machine::{BadRecord, Machine, Step, Stored, Ticket};

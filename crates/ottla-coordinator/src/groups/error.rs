@@ -3,12 +3,11 @@
 /// Each variant stands for one Kafka error code, which is its name unless it says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GroupError {
-    #[error("a group id must be 1 to 32,767 bytes long")]
+    #[error("the group id is empty, or longer than 32,767 bytes")]
     InvalidGroupId,
     #[error("{0}")]
     GroupIdNotFound(&'static str),
-    /// Tells a classic client to look its coordinator up, and then to join afresh.
-    #[error("the group is not known here")]
+    #[error("this coordinator holds as many groups as it may: delete some, or let them expire")]
     CoordinatorNotAvailable,
     #[error("the group has no such member")]
     UnknownMemberId,

@@ -1,119 +1,114 @@
 //! The machine of `__consumer_offsets`: groups of both protocols, and their offsets.
+//!
+//! This file routes records, time and metadata to the groups; `serve` and `inspect` route requests.
 
+mod agenda;
+mod context;
 mod error;
+mod expiry;
+mod group;
 mod history;
+mod inspect;
+mod instances;
 mod limits;
 mod reply;
 mod request;
+mod serve;
+mod tally;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use error::*;
-pub use history::*;
+pub(crate) use agenda::{Agenda, earliest};
+pub(crate) use context::Context;
+pub use error::GroupError;
+use group::{Group, Membership};
+use history::History;
+pub(crate) use history::Vitals;
+pub use history::{Activity, Cause, Evidence, Identity, Rebalance, Witness};
+pub(crate) use instances::Instances;
 pub use limits::Limits;
+pub(crate) use limits::{OVERHEAD, weigh};
 use ottla_config::GroupConfig;
 use ottla_metadata::Image;
 use ottla_platform::Instant;
 pub use reply::*;
 pub use request::*;
+pub use serve::Outcomes;
+pub(crate) use tally::{Count, Tally};
 
-use crate::record::{CommittedOffset, Record};
-use crate::{Machine, Step, Ticket};
+pub use crate::offsets::Offsets;
+use crate::record::Record;
+use crate::{Machine, Step};
 
-pub struct Groups;
-
-/// One result for each item of a request, in its order, unless the whole request is refused.
-pub type Outcomes = Result<Vec<Result<(), GroupError>>, GroupError>;
-
-/// A group's offsets, borrowed from the machine.
-pub struct Offsets;
-
-impl Offsets {
-    pub fn get(&self, _topic: &str, _partition: u32) -> Option<&CommittedOffset> {
-        unimplemented!()
-    }
-
-    /// By topic name and partition.
-    pub fn topics(
-        &self,
-    ) -> impl Iterator<Item = (&Arc<str>, impl Iterator<Item = (u32, &CommittedOffset)>)> {
-        std::iter::empty::<(_, std::iter::Empty<_>)>()
-    }
+/// The groups of one shard.
+pub struct Groups {
+    config: Arc<GroupConfig>,
+    limits: Limits,
+    witness: Arc<dyn Witness>,
+    slots: BTreeMap<Arc<str>, Slot>,
+    agenda: Agenda,
 }
 
-#[allow(unused_variables)]
+struct Slot {
+    id: Arc<str>,
+    group: Group,
+    history: History,
+}
+
 impl Groups {
     pub fn new(config: Arc<GroupConfig>, limits: Limits, witness: Arc<dyn Witness>) -> Self {
-        Self
+        Self { config, limits, witness, slots: BTreeMap::new(), agenda: Agenda::default() }
     }
 
-    /// The ticket gets one [`Reply::Join`], in this step or a later one.
-    pub fn join(&mut self, join: &Join<'_>, ticket: Ticket, step: &mut Step<'_, Self>) {
-        unimplemented!()
+    fn group(&self, id: &str) -> Option<&Group> {
+        self.slots.get(id).map(|slot| &slot.group)
     }
 
-    /// The ticket gets one [`Reply::Sync`], in this step or a later one.
-    pub fn sync(&mut self, sync: &SyncGroup<'_>, ticket: Ticket, step: &mut Step<'_, Self>) {
-        unimplemented!()
+    /// Makes a slot, which the next visit takes away again unless it leaves something there.
+    fn make_room(&mut self, id: &str) -> Result<(), GroupError> {
+        if !self.slots.contains_key(id) {
+            if self.slots.len() >= self.limits.groups {
+                return Err(GroupError::CoordinatorNotAvailable);
+            }
+            self.slot(&id.into());
+        }
+        Ok(())
     }
 
-    pub fn heartbeat(
+    fn slot(&mut self, id: &Arc<str>) -> &mut Slot {
+        let new = || Slot { id: id.clone(), group: Group::default(), history: History::default() };
+        self.slots.entry(id.clone()).or_insert_with(new)
+    }
+
+    /// Lets a group act, and then does all that may follow from any act. `None` if there is no
+    /// such group.
+    fn visit<T>(
         &mut self,
-        claim: Claim<'_>,
-        caller: Caller<'_>,
+        id: &str,
         step: &mut Step<'_, Self>,
-    ) -> Result<(), GroupError> {
-        unimplemented!()
-    }
+        act: impl FnOnce(&mut Group, &mut Context<'_, '_>) -> T,
+    ) -> Option<T> {
+        let Slot { id: shared_id, group, history } = self.slots.get_mut(id)?;
+        let written = step.records.len();
+        let (config, limits, witness) = (&*self.config, &self.limits, &*self.witness);
+        let cx = &mut Context { step, config, limits, group: shared_id, witness, history };
 
-    /// Below version 3 there is one leaver, whose error is the reply's.
-    pub fn leave(&mut self, group: &str, leavers: &[Leaver<'_>], step: &mut Step<'_, Self>) -> Outcomes {
-        unimplemented!()
-    }
+        group.offsets.bury_orphans(cx);
+        let outcome = act(group, cx);
+        group.downgrade_if_due(cx);
+        let is_commit = |record: &Record| matches!(record, Record::Offset { value: Some(_), .. });
+        if !cx.step.records[written..].iter().all(is_commit) {
+            group.expiry.check_soon(cx.step.now);
+        }
 
-    pub fn consumer_heartbeat(
-        &mut self,
-        heartbeat: &ConsumerHeartbeat<'_>,
-        step: &mut Step<'_, Self>,
-    ) -> Result<ConsumerHeartbeatReply, GroupError> {
-        unimplemented!()
-    }
-
-    pub fn commit_offsets(&mut self, commit: &Commit<'_>, step: &mut Step<'_, Self>) -> Outcomes {
-        unimplemented!()
-    }
-
-    /// An unknown group has no offsets, and that is no error. Every offset is of a topic that
-    /// exists in the latest metadata, so a topic's id can be turned into its name there.
-    pub fn offsets(&self, reader: OffsetReader<'_>) -> Result<&Offsets, GroupError> {
-        unimplemented!()
-    }
-
-    /// One outcome for each topic.
-    pub fn delete_offsets(
-        &mut self,
-        group: &str,
-        topics: &[(&str, Vec<u32>)],
-        step: &mut Step<'_, Self>,
-    ) -> Outcomes {
-        unimplemented!()
-    }
-
-    pub fn delete_group(&mut self, group: &str, step: &mut Step<'_, Self>) -> Result<(), GroupError> {
-        unimplemented!()
-    }
-
-    pub fn list(&self) -> impl Iterator<Item = GroupListing> {
-        std::iter::empty()
-    }
-
-    /// DescribeGroups shows a group that is not found as `Dead`, and the error only from version 6.
-    pub fn describe_classic(&self, group: &str) -> Result<ClassicDescription, GroupError> {
-        unimplemented!()
-    }
-
-    pub fn describe_consumer(&self, group: &str, image: &Image) -> Result<ConsumerDescription, GroupError> {
-        unimplemented!()
+        if group.is_void() {
+            self.slots.remove(id);
+            self.agenda.cancel(id);
+        } else if let Some(deadline) = group.next_deadline() {
+            self.agenda.wake_by(shared_id, deadline);
+        }
+        Some(outcome)
     }
 }
 
@@ -121,15 +116,65 @@ impl Machine for Groups {
     type Record = Record;
     type Reply = Reply;
 
-    fn apply(&mut self, _: &Record) {}
-
-    fn on_loaded(&mut self, _: &mut Step<'_, Self>) {}
-
-    fn on_metadata(&mut self, _: &Image, _: &mut Step<'_, Self>) {}
-
-    fn next_deadline(&self) -> Option<Instant> {
-        None
+    fn apply(&mut self, record: &Record) {
+        let group = &mut self.slot(record.group()).group;
+        group.apply(record);
+        if group.is_void() {
+            self.slots.remove(record.group());
+        }
     }
 
-    fn on_deadline(&mut self, _: &mut Step<'_, Self>) {}
+    /// A topic that the image lacks is taken for deleted. That is safe because the image has at
+    /// least the change that made this node the leader, and so all that earlier leaders saw.
+    fn on_loaded(&mut self, step: &mut Step<'_, Self>) {
+        for id in Vec::from_iter(self.slots.keys().cloned()) {
+            self.visit(&id, step, Group::resume);
+        }
+        for slot in self.slots.values_mut() {
+            if slot.group.offsets.disown_unknown_topics(step.image) {
+                self.agenda.wake_by(&slot.id, step.now);
+            }
+        }
+    }
+
+    fn on_metadata(&mut self, before: &Image, step: &mut Step<'_, Self>) {
+        let (mut changed, mut deleted) = (BTreeSet::new(), BTreeSet::new());
+        for change in step.image.changed_topics(before) {
+            match change {
+                (Some(old), Some(new)) if old.partitions.len() == new.partitions.len() => {}
+                (Some(old), None) => {
+                    changed.insert(old.name.clone());
+                    deleted.insert(old.name.clone());
+                }
+                (_, new) => changed.extend(new.map(|new| new.name.clone())),
+            }
+        }
+        if changed.is_empty() {
+            return;
+        }
+        for slot in self.slots.values_mut() {
+            if let Membership::Consumer(consumer) = &mut slot.group.membership {
+                consumer.on_topics_changed(&changed);
+            }
+            if slot.group.offsets.disown_topics(&deleted) {
+                self.agenda.wake_by(&slot.id, step.now);
+            }
+        }
+        self.on_deadline(step);
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        self.agenda.next()
+    }
+
+    /// Stops at the first group that writes, and leaves the deadline due for the rest: the limits
+    /// on one group then bound the batch, however many groups fall due together.
+    fn on_deadline(&mut self, step: &mut Step<'_, Self>) {
+        let written = step.records.len();
+        while step.records.len() == written
+            && let Some(id) = self.agenda.pop_due(step.now)
+        {
+            self.visit(&id, step, Group::on_deadline);
+        }
+    }
 }

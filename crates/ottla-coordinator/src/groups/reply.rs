@@ -15,6 +15,12 @@ pub enum Reply {
     Sync(Result<Synced, GroupError>),
 }
 
+impl Reply {
+    pub(crate) fn refuse_join(error: GroupError, member_id: impl Into<Arc<str>>) -> Self {
+        Self::Join(Err(JoinRefused { error, member_id: member_id.into() }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Joined {
     pub member_id: Arc<str>,

@@ -1,8 +1,13 @@
 //! What clients ask of a group. The machine copies whatever it keeps.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use bytes::Bytes;
 use ottla_records::{LeaderEpoch, PartitionId, TopicId};
+
+use super::{Cause, GroupError};
+use crate::record::ClassicProtocol;
 
 /// Who sent a request.
 #[derive(Clone, Copy, Debug)]
@@ -112,4 +117,45 @@ pub struct OffsetReader<'a> {
     pub member_id: Option<&'a str>,
     /// Negative from one that is not a member.
     pub member_epoch: i32,
+}
+
+impl Join<'_> {
+    /// Of two with one name, the first counts.
+    pub(crate) fn copy_protocols(&self) -> Vec<ClassicProtocol> {
+        let mut seen = BTreeSet::new();
+        let distinct = self.protocols.iter().filter(|(name, _)| seen.insert(*name));
+        let copy = |&(name, metadata): &(&str, &[u8])| ClassicProtocol {
+            name: name.into(),
+            metadata: Bytes::copy_from_slice(metadata),
+        };
+        distinct.map(copy).collect()
+    }
+
+    /// Whether it must first be told its id, so that its retries leave no ghosts in the group.
+    pub(crate) fn needs_id_first(&self) -> bool {
+        self.requires_member_id && self.member_id.is_empty() && self.instance_id.is_none()
+    }
+}
+
+impl SyncGroup<'_> {
+    pub(crate) fn check_protocol(
+        &self,
+        protocol_type: &str,
+        protocol: &str,
+    ) -> Result<(), GroupError> {
+        if self.protocol_type.is_some_and(|claimed| claimed != protocol_type)
+            || self.protocol.is_some_and(|claimed| claimed != protocol)
+        {
+            return Err(GroupError::InconsistentGroupProtocol(
+                "the protocol is not the one that the member was told when it joined",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Leaver<'_> {
+    pub(crate) fn cause(&self) -> Cause {
+        if self.member_id.is_empty() { Cause::Removed } else { Cause::Left }
+    }
 }
