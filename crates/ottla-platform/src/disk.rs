@@ -8,6 +8,13 @@ use std::sync::Arc;
 /// The unit that a power cut may damage as a whole, and the alignment that direct I/O needs.
 pub const BLOCK_SIZE: usize = 4096;
 
+/// Whether a call failed only for want of space or of a file descriptor.
+pub fn is_shortage(error: &io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}
+
 /// How a file is read and written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {

@@ -16,7 +16,7 @@ mod spawner;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-pub use disk::{Access, BLOCK_SIZE, Disk, DiskLock, File, Space};
+pub use disk::{Access, BLOCK_SIZE, Disk, DiskLock, File, Space, is_shortage};
 pub use memory::{Buffer, Lease, MemoryBudget};
 pub use network::{Listener, Network, Stream};
 pub use spawner::{Next, Spawner, Worker};

@@ -17,6 +17,11 @@ pub trait Network: Send + Sync {
     /// Listens on one address. The unspecified IPv6 address takes IPv4 connections too.
     fn listen(&self, address: SocketAddr) -> BoxFuture<'_, io::Result<Box<dyn Listener>>>;
 
+    /// How many sockets and files together the process may have open.
+    fn descriptor_limit(&self) -> usize {
+        usize::MAX
+    }
+
     fn connect(&self, address: SocketAddr) -> BoxFuture<'_, io::Result<Box<dyn Stream>>>;
 }
 

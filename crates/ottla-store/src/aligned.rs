@@ -21,11 +21,12 @@ pub fn zeros(length: usize) -> BytesMut {
     buffer
 }
 
-/// Reads any range of a file through whole blocks. What lies past its end reads as zeros, which
-/// no checksum accepts.
+/// Reads any range of a file through whole blocks.
 pub fn read(file: &dyn File, position: u64, length: usize) -> io::Result<Bytes> {
     let skip = (position % BLOCK) as usize;
     let mut buffer = zeros((skip + length).next_multiple_of(BLOCK_SIZE));
     file.read_at(&mut buffer, position - skip as u64)?;
-    Ok(buffer.freeze().slice(skip..skip + length))
+    let part = buffer.freeze().slice(skip..skip + length);
+    // A slice keeps its whole buffer alive, which for a small run is mostly padding.
+    Ok(if length < 8 * BLOCK_SIZE { Bytes::copy_from_slice(&part) } else { part })
 }

@@ -29,13 +29,14 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    /// Whether the same step may succeed once there is room. A failed sync never counts.
-    pub(crate) fn is_disk_full(&self) -> bool {
+    /// Whether the same step may succeed once there is room on the disk, or a file descriptor.
+    /// A failed sync never counts.
+    pub(crate) fn is_shortage(&self) -> bool {
         let (Self::Io { source, .. } | Self::Document(DocumentError::Io { source, .. })) = self
         else {
             return false;
         };
-        matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        ottla_platform::is_shortage(source)
     }
 }
 

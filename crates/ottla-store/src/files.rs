@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use ottla_platform::{Access, Disk, File};
 use parking_lot::Mutex;
 
-use crate::StoreError;
 use crate::error::At;
 use crate::format::FileId;
 use crate::format::names::Name;
 use crate::format::table::Table;
+use crate::{StoreError, aligned};
 
 /// Of data files, and again of tables.
 const MOST_OPEN: usize = 64;
@@ -35,11 +36,20 @@ impl Files {
         name.path(&self.directory)
     }
 
-    pub fn data(&self, id: FileId) -> Result<Arc<dyn File>, StoreError> {
-        if let Some(file) = self.unsealed.lock().get(&id) {
-            return Ok(file.clone());
-        }
-        self.sealed.get(Name::Data(id), || self.open_data(id, Access::Buffered))
+    /// Reads part of a data file into a buffer of about its size. What lies past the file's end
+    /// reads as zeros, which no checksum accepts.
+    pub fn read(&self, id: FileId, position: u64, length: usize) -> Result<Bytes, StoreError> {
+        let unsealed = self.unsealed.lock().get(&id).cloned();
+        let read = match unsealed {
+            Some(file) => aligned::read(&*file, position, length),
+            None => {
+                let file =
+                    self.sealed.get(Name::Data(id), || self.open_data(id, Access::Buffered))?;
+                let mut bytes = vec![0; length];
+                file.read_at(&mut bytes, position).map(|_| bytes.into())
+            }
+        };
+        read.map_err(|source| StoreError::Io { path: self.path(Name::Data(id)), source })
     }
 
     pub fn open_data(&self, id: FileId, access: Access) -> Result<Arc<dyn File>, StoreError> {

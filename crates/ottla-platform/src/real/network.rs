@@ -35,6 +35,11 @@ impl Network for SystemNetwork {
         })
     }
 
+    fn descriptor_limit(&self) -> usize {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
     fn connect(&self, address: SocketAddr) -> BoxFuture<'_, io::Result<Box<dyn Stream>>> {
         Box::pin(async move { prepare(TcpStream::connect(address).await?) })
     }

@@ -57,7 +57,7 @@ impl Worker for Keeper {
         }
         match self.try_step() {
             Ok(next) => next,
-            Err(error) if error.is_disk_full() && self.shared.queue.lock().admit().is_ok() => {
+            Err(error) if error.is_shortage() && self.shared.queue.lock().admit().is_ok() => {
                 Next::WhenWokenOrAfter(RETRY_WHEN_FULL)
             }
             Err(error) => {

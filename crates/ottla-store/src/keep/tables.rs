@@ -69,7 +69,7 @@ impl Tables {
         tracing::warn!("{} cannot be read; rebuilding it", shared.files.path(name).display());
         match name {
             Name::Index(file) => match recover::rebuild_index(&shared.files, manifest, file) {
-                Err(error) if !error.is_disk_full() => {
+                Err(error) if !error.is_shortage() => {
                     tracing::error!("{error}; records in this file may be unreadable");
                     self.beyond_repair.insert(name);
                 }

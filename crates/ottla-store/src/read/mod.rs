@@ -14,7 +14,7 @@ use self::walk::{Part, Visit};
 use crate::format::names::Name;
 use crate::format::run::{Run, Trust};
 use crate::shared::Shared;
-use crate::{Log, ReadError, StoreError, aligned};
+use crate::{Log, ReadError, StoreError};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ReadLimits {
@@ -61,11 +61,17 @@ impl Reader<'_> {
         let (parts, more) = self.locate(offsets, limits, true)?.unwrap_or_default();
         let mut records = Records { more, ..Records::default() };
         match self.load(&parts, |part, loaded| self.take(part, loaded, limits, &mut records)) {
-            Err(error) if records.size == 0 => Err(error),
+            Err(error) if records.size == 0 => return Err(error),
             // The reader meets the error when it asks for what follows.
-            Err(_) => Ok(Records { more: true, ..records }),
-            Ok(()) => Ok(records),
+            Err(_) => records.more = true,
+            Ok(()) => {}
         }
+        // The pieces keep whole runs alive, and the caller accounts only for their own size.
+        let loaded: usize = parts.iter().map(|part| part.run.length as usize).sum();
+        if records.size > 0 && loaded > 2 * records.size {
+            records.pieces = vec![records.pieces.concat().into()];
+        }
+        Ok(records)
     }
 
     /// The runs that a read needs, and whether others follow them.
@@ -103,7 +109,9 @@ impl Reader<'_> {
                 None => {
                     let pairs = parts.windows(2);
                     let last = pairs.take_while(|p| are_neighbours(&p[0].run, &p[1].run)).count();
-                    let bytes = self.read_file(&first.run, parts[last].run.bytes().end)?;
+                    let (start, end) = (first.run.bytes().start, parts[last].run.bytes().end);
+                    let bytes =
+                        self.shared.files.read(first.run.file, start, (end - start) as usize)?;
                     (last + 1, bytes, Trust::Unverified)
                 }
             };
@@ -117,12 +125,6 @@ impl Reader<'_> {
             }
         }
         Ok(())
-    }
-
-    fn read_file(&self, first: &Run, end: u64) -> Result<Bytes, StoreError> {
-        let (files, start) = (&self.shared.files, first.bytes().start);
-        aligned::read(&*files.data(first.file)?, start, (end - start) as usize)
-            .map_err(|source| StoreError::Io { path: files.path(Name::Data(first.file)), source })
     }
 
     /// Adds as much of a part as the limits allow.

@@ -107,7 +107,11 @@ impl Reader<'_> {
         if stretch.offsets.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
-        let report = |_: &StoreError| self.shared.report_unreadable(name);
+        let report = |error: &StoreError| {
+            if !error.is_shortage() {
+                self.shared.report_unreadable(name);
+            }
+        };
         let key = (self.log.id, stretch.generation, stretch.offsets.start);
         let table = self.shared.files.table(name);
         let mut cursor = table.and_then(|table| table.after(key)).inspect_err(report)?;

@@ -148,7 +148,7 @@ impl ActiveFile {
     fn reserve(&mut self, shared: &Shared, size: u64) -> Result<bool, StoreError> {
         match self.file.reserve(size).at(&self.path(shared)) {
             Ok(()) => self.reserved = size,
-            Err(error) if error.is_disk_full() => {}
+            Err(error) if error.is_shortage() => {}
             Err(error) => return Err(error),
         }
         Ok(self.reserved == size)

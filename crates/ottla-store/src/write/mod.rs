@@ -27,6 +27,11 @@ use crate::shared::Shared;
 /// writer that has nothing to write for this long writes an empty round.
 const CONFIRM_AFTER: Duration = Duration::from_millis(20);
 
+/// Under a steady trickle those would double the space taken. So past a burst of them, they come
+/// only this often.
+const CONFIRM_EVERY: Duration = Duration::from_secs(1);
+const CONFIRM_BURST: u32 = 64;
+
 /// How often memory is given back, and how long the writer idles before it seals a large file.
 const PERIOD: Duration = Duration::from_secs(3);
 
@@ -56,7 +61,9 @@ pub struct Writer {
     /// Written, and still to be synced.
     in_flight: Option<Encoded>,
     last_written_at: Instant,
-    needs_confirming: bool,
+    confirm_at: Option<Instant>,
+    /// Each empty round puts this off by `CONFIRM_EVERY`.
+    confirms_paid_at: Instant,
     period_ends_at: Instant,
     wakers: Vec<Waker>,
 }
@@ -86,7 +93,8 @@ impl Writer {
             gathered: Gathered::default(),
             in_flight: None,
             last_written_at: now,
-            needs_confirming: false,
+            confirm_at: None,
+            confirms_paid_at: now,
             period_ends_at: now + PERIOD,
             wakers: Vec::new(),
         }
@@ -110,7 +118,7 @@ impl Writer {
             return Ok(Next::WhenWoken);
         }
         let closed = self.gathered.refill(&self.shared);
-        let confirm = self.needs_confirming && idle_for >= CONFIRM_AFTER;
+        let confirm = self.confirm_at.is_some_and(|due| now >= due);
         if !self.gathered.is_empty() || confirm {
             match self.write(now)? {
                 true => return Ok(Next::Now),
@@ -123,7 +131,7 @@ impl Writer {
             self.hand_over_last_file();
             return Ok(Next::Done);
         }
-        self.rest(now, idle_for)
+        self.rest(now)
     }
 
     /// Writes the next round, unless the disk has no room for it.
@@ -137,11 +145,20 @@ impl Writer {
         let place = self.active.place(self.last_round, self.synced);
         let encoded = plan.encode(&mut self.gathered, place, &mut self.slabs);
         self.active.write(&self.shared, &encoded.pieces)?;
-        self.needs_confirming = self.shared.options.sync && !encoded.round.entries.is_empty();
+        self.plan_confirmation(now, encoded.round.entries.is_empty());
         self.last_round = encoded.round.header.link();
         self.last_written_at = now;
         self.in_flight = Some(encoded);
         Ok(true)
+    }
+
+    fn plan_confirmation(&mut self, now: Instant, round_is_empty: bool) {
+        if round_is_empty {
+            self.confirms_paid_at = self.confirms_paid_at.max(now) + CONFIRM_EVERY;
+        }
+        let owed = (self.confirms_paid_at - now).saturating_sub(CONFIRM_EVERY * CONFIRM_BURST);
+        self.confirm_at =
+            (self.shared.options.sync && !round_is_empty).then(|| now + CONFIRM_AFTER.max(owed));
     }
 
     fn sync_and_publish(&mut self, written: Encoded) -> Result<(), StoreError> {
@@ -228,9 +245,9 @@ impl Writer {
         }
     }
 
-    fn rest(&mut self, now: Instant, idle_for: Duration) -> Result<Next, StoreError> {
-        Ok(if self.needs_confirming {
-            Next::WhenWokenOrAfter(CONFIRM_AFTER.saturating_sub(idle_for))
+    fn rest(&mut self, now: Instant) -> Result<Next, StoreError> {
+        Ok(if let Some(due) = self.confirm_at {
+            Next::WhenWokenOrAfter(due - now)
         } else if self.active.is_short_of_space(&self.shared)? {
             Next::WhenWokenOrAfter(RETRY_WHEN_FULL)
         } else if !self.slabs.is_empty() {
