@@ -19,6 +19,7 @@ pub type TopicChange<'a> = (Option<&'a Arc<Topic>>, Option<&'a Arc<Topic>>);
 pub struct Image {
     /// The index of the last log entry applied.
     pub version: u64,
+    revision: u64,
     cluster_id: Arc<str>,
     format_level: FormatLevel,
     brokers: OrdMap<NodeId, Arc<Broker>>,
@@ -33,6 +34,12 @@ pub struct Image {
 }
 
 impl Image {
+    /// How many records have built it. Unlike the version, an election does not raise it, so it
+    /// tells an old copy of the metadata from the current one however often that is started.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     /// Empty until the cluster's first record.
     pub fn cluster_id(&self) -> &str {
         &self.cluster_id
@@ -126,13 +133,20 @@ impl Image {
         ];
         let brokers = self.brokers().cloned().map(Record::RegisterBroker);
         let topics = self.topics().cloned().map(Record::CreateTopic);
-        cluster.into_iter().chain(brokers).chain(topics).collect()
+        cluster
+            .into_iter()
+            .chain(brokers)
+            .chain(topics)
+            .chain([Record::Revision(self.revision)])
+            .collect()
     }
 
     /// # Panics
     /// If the record was not decided against this image, and so does not fit it.
     pub fn apply(&mut self, record: &Record) {
+        self.revision += 1;
         match record {
+            Record::Revision(revision) => self.revision = *revision,
             Record::ClusterId(id) => self.cluster_id = id.as_str().into(),
             Record::FormatLevel(level) => self.format_level = *level,
             Record::RegisterBroker(broker) => drop(self.brokers.insert(broker.id, broker.clone())),

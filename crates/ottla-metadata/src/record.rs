@@ -29,6 +29,8 @@ pub enum Record {
     ChangeLeadership(Vec<(TopicId, Vec<LeadershipChange>)>),
     /// Every producer id below this one may be in use.
     NextProducerId(i64),
+    /// Ends a snapshot, which has fewer records than built its image.
+    Revision(u64),
 }
 
 /// The new leader and in-sync set of one partition.
