@@ -21,6 +21,9 @@ use crate::witness::Peers;
 /// Each may hold `max.decompressed.batch.bytes`, and a core for a tenth of a second.
 pub const LARGE_EXPANSIONS: usize = 2;
 
+/// Each may hold 32 MiB, and a core.
+pub const RECOMPRESSIONS: usize = 8;
+
 pub struct Broker {
     pub platform: Platform,
     pub config: Config,
@@ -31,9 +34,10 @@ pub struct Broker {
     /// simulator could not repeat.
     pub turn_to_wait: Mutex<()>,
     pub directories: Vec<LogDirectory>,
-    /// For what handlers read from disk.
+    /// For the records in replies.
     pub memory: MemoryBudget,
     pub frame_memory: FrameMemory,
+    pub recompressions: Semaphore,
     pub large_expansions: Semaphore,
     pub fetch_sessions: FetchSessions,
     /// What is left of the block that the controller gave us.
@@ -41,6 +45,8 @@ pub struct Broker {
     pub groups: Arc<Runtime<Groups>>,
     /// Held while the offsets topic is being created. It keeps why that last failed.
     pub offsets_topic_failure: Mutex<Option<String>>,
+    /// Why a topic could last not be created for a client that asked for it.
+    pub auto_create_failure: parking_lot::Mutex<String>,
     pub peers: Arc<Peers>,
 }
 

@@ -16,7 +16,8 @@ use ottla_config::Listener;
 use ottla_platform::{Instant, Lease, Stream};
 use ottla_protocol::{ApiKey, FrameError, FrameLimits, FrameReader, Outbox, decode_request_header};
 use tokio::io::{ReadHalf, WriteHalf};
-use tokio::time::{Sleep, sleep_until, timeout};
+use tokio::sync::Notify;
+use tokio::time::{Sleep, sleep, sleep_until, timeout};
 
 use crate::api::{self, Context, Pending, Refusals, RequestError};
 use crate::broker::Broker;
@@ -26,6 +27,9 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long a client may leave a reply untouched while others are short of memory.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a fetch may go on waiting once another request has come behind it.
+const LONGEST_HOLD_UP: Duration = Duration::from_secs(5);
 
 /// Beyond these the connection is not read, which holds the client back.
 const MOST_PENDING_WEIGHT: usize = 16 << 10;
@@ -50,11 +54,7 @@ pub async fn serve(broker: Arc<Broker>, listener: Listener, stream: Box<dyn Stre
         FrameLimits { max_len: broker.config.socket_request_max_bytes, timeout: FRAME_TIMEOUT };
     let (read, write) = tokio::io::split(stream);
     let mut connection = Connection {
-        inbox: Inbox {
-            frames: FrameReader::new(broker.frame_memory.clone(), limits),
-            read,
-            next: None,
-        },
+        inbox: Inbox { frames: FrameReader::new(broker.frame_memory.clone(), limits), read },
         replies: Replies { outbox: Outbox::new(), write, memory: None },
         pipeline: Pipeline::new(broker.platform.clock.now()),
         refusals: Refusals::default(),
@@ -133,10 +133,11 @@ impl Connection {
         // These may wait for long, and change nothing by it. All else is seen through.
         let is_abandoned_with_client =
             matches!(header.api_key, ApiKey::Fetch | ApiKey::JoinGroup | ApiKey::SyncGroup);
+        let hurry = Notify::new();
         self.replies.memory = tokio::select! {
             biased;
-            memory = api::serve(&self.cx, header, frame, &mut self.replies.outbox) => memory?,
-            reason = self.inbox.closed(), if is_abandoned_with_client => return Err(reason),
+            memory = api::serve(&self.cx, header, frame, &mut self.replies.outbox, &hurry) => memory?,
+            reason = self.inbox.closed(&hurry), if is_abandoned_with_client => return Err(reason),
         };
         Ok(())
     }
@@ -164,24 +165,21 @@ impl Connection {
 struct Inbox {
     frames: FrameReader,
     read: ReadHalf<Box<dyn Stream>>,
-    /// Came in while we listened for the connection's end.
-    next: Option<Bytes>,
 }
 
 impl Inbox {
     async fn next(&mut self) -> Result<Bytes, Closed> {
-        match self.next.take() {
-            Some(frame) => Ok(frame),
-            None => self.frames.next(&mut self.read).await?.ok_or(Closed::Ended),
-        }
+        self.frames.next(&mut self.read).await?.ok_or(Closed::Ended)
     }
 
-    /// Returns if the connection ends before another request has come.
-    async fn closed(&mut self) -> Closed {
-        match self.next().await {
-            Ok(frame) => self.next = Some(frame),
-            Err(reason) => return reason,
+    /// Returns if the connection ends before another request has begun. Behind one, its end
+    /// cannot be seen, so then the request that is waiting is not given long.
+    async fn closed(&mut self, hurry: &Notify) -> Closed {
+        if !matches!(self.frames.has_more(&mut self.read).await, Ok(true)) {
+            return Closed::Ended;
         }
+        sleep(LONGEST_HOLD_UP).await;
+        hurry.notify_one();
         std::future::pending().await
     }
 }
@@ -219,7 +217,7 @@ impl Pipeline {
 struct Replies {
     outbox: Outbox,
     write: WriteHalf<Box<dyn Stream>>,
-    /// Pays for the records in the outbox that were read from disk.
+    /// Pays for the records in the outbox.
     memory: Option<Lease>,
 }
 

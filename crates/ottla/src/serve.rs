@@ -68,11 +68,10 @@ async fn serve(config: Config) -> Result<()> {
     // From before the start, so that a signal during recovery stops the node cleanly too.
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let directories: Vec<_> =
-        config.log_dirs.iter().map(|path| path.display().to_string()).collect();
     let id = config.node_id;
     tokio::spawn(crate::allocator::return_freed_memory());
     let node = Node::start(Platform::real(), config).await?;
+    let directories: Vec<_> = node.directories().map(|path| format!("{path:?}")).collect();
     tracing::info!(
         "node {id} of cluster {} keeps its data in {}",
         node.cluster_id().escape_debug(),

@@ -29,7 +29,8 @@ pub async fn handle(
 async fn next_id(broker: &Broker) -> Option<i64> {
     let mut block = broker.producer_ids.lock().await;
     if block.is_empty() {
-        *block = broker.controller.allocate_producer_ids(broker.id).await.ok()?.value.ok()?;
+        let committed = broker.controller.allocate_producer_ids(broker.id).await.ok()?;
+        *block = broker.caught_up(committed).await.ok()?;
     }
     block.next()
 }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use ottla_controller::{NewTopic, check_topic_name};
+use ottla_controller::{CreateTopicError, NewTopic, check_topic_name};
 use ottla_metadata::{Image, Topic};
 use ottla_protocol::ResponseError;
 use ottla_protocol::messages::metadata_request::MetadataRequestTopic;
@@ -124,7 +124,14 @@ async fn create_missing(cx: &Context, names: impl Iterator<Item = &str>) {
     if !new.is_empty()
         && let Ok(committed) = cx.broker.controller.create_topics(new, false).await
     {
-        cx.broker.caught_up(committed).await;
+        let mut errors = cx.broker.caught_up(committed).await.into_iter().filter_map(Result::err);
+        // The client sees only an unknown topic, and asks again and again.
+        if let Some(error) = errors.find(|error| !matches!(error, CreateTopicError::Exists(_)))
+            && std::mem::replace(&mut *cx.broker.auto_create_failure.lock(), error.to_string())
+                != error.to_string()
+        {
+            tracing::warn!("cannot create a topic that a client asked for: {error}");
+        }
     }
 }
 

@@ -33,6 +33,7 @@ use ottla_protocol::{
     ApiKey, Decodable, DecodeError, EncodeError, Outbox, RequestHeader, ResponseError,
     decode_budget,
 };
+use tokio::sync::Notify;
 
 pub use fetch::FetchSessions;
 pub use pending::Pending;
@@ -126,6 +127,7 @@ pub async fn serve(
     header: RequestHeader,
     body: Bytes,
     outbox: &mut Outbox,
+    hurry: &Notify,
 ) -> Result<Option<Lease>, RequestError> {
     let (id, version) = (header.correlation_id, header.api_version);
     // Boxed, or each connection would be as large as the largest handler.
@@ -142,7 +144,7 @@ pub async fn serve(
         ApiKey::Fetch => {
             let request = decode(&header, body)?;
             drop(header);
-            let reply = Box::pin(fetch::handle(&cx.broker, request, version)).await;
+            let reply = Box::pin(fetch::handle(&cx.broker, request, version, hurry)).await;
             outbox.push_response(id, &reply.response, version, reply.payloads)?;
             return Ok(reply.memory);
         }

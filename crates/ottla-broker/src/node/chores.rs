@@ -3,17 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ottla_coordinator::groups::Groups;
-use ottla_coordinator::runtime::Runtime;
-use ottla_metadata::Image;
-use ottla_platform::{MemoryBudget, Platform};
+use ottla_platform::MemoryBudget;
 use ottla_records::Timestamp;
-use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::broker::Broker;
-use crate::groups;
-use crate::view::{Applier, View};
 
 const TRIM_AFTER: Duration = Duration::from_secs(3);
 
@@ -22,27 +16,6 @@ const SHORTEST_SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The wall clock may have been set meanwhile.
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(600);
-
-pub async fn follow_metadata(
-    platform: Platform,
-    mut images: watch::Receiver<Arc<Image>>,
-    mut applier: Applier,
-    coordinator: Arc<Runtime<Groups>>,
-    views: watch::Sender<Arc<View>>,
-) {
-    while images.changed().await.is_ok() {
-        let image = images.borrow_and_update().clone();
-        let coordinator = coordinator.clone();
-        let apply = move || {
-            let view = applier.apply(image);
-            groups::follow(&coordinator, &view);
-            (view, applier)
-        };
-        let view;
-        (view, applier) = platform.blocking(apply).await;
-        views.send_replace(view);
-    }
-}
 
 pub async fn expire_producers(broker: Arc<Broker>) {
     let expiration = broker.config.producer_id_expiration;

@@ -39,6 +39,12 @@ pub enum NodeError {
          was it wiped or taken off the list, or is its disk not mounted?{hint}"
     )]
     DirectoryGone { id: DirectoryId, partitions: usize, hint: String },
+    #[error(
+        "{} is older than the records in {}: was it restored from a copy? Put the current one back",
+        metadata.display(),
+        directory.display()
+    )]
+    OldMetadata { metadata: PathBuf, directory: PathBuf },
     #[error("topic {topic}: {error}")]
     TopicConfig { topic: Arc<str>, error: InvalidTopicConfig },
     #[error("cannot listen on {address}: {error}")]

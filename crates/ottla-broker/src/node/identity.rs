@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ottla_config::Config;
-use ottla_platform::document::{self, Document};
+use ottla_platform::document::{self, Document, DocumentError};
 use ottla_platform::{DiskLock, Platform};
 use ottla_records::{DirectoryId, NodeId};
 use serde::{Deserialize, Serialize};
@@ -25,8 +25,9 @@ struct Identity {
     cluster: String,
     node: NodeId,
     directory: DirectoryId,
-    /// The cluster's metadata has existed, so a start that finds none is not a first start.
-    formed: bool,
+    /// The newest metadata that this node has acted on. Once there is any, a start that finds
+    /// none is not a first start, and one that finds older would delete topics and reuse ids.
+    metadata_revision: Option<u64>,
 }
 
 impl Document for Identity {
@@ -54,6 +55,11 @@ impl Claimed {
     pub fn id(&self) -> DirectoryId {
         self.identity.directory
     }
+
+    fn write_identity(&self, platform: &Platform, revision: u64) -> Result<(), DocumentError> {
+        let identity = Identity { metadata_revision: Some(revision), ..self.identity.clone() };
+        document::write(&*platform.disk, &self.path.join(IDENTITY), &identity).map(drop)
+    }
 }
 
 impl Claim {
@@ -68,7 +74,7 @@ impl Claim {
         let found =
             paths.iter().map(|path| look_into(platform, path)).collect::<Result<Vec<_>, _>>()?;
         let identities = || found.iter().filter_map(|(_, identity)| identity.as_ref());
-        let is_first_start = !identities().any(|identity| identity.formed);
+        let is_first_start = identities().all(|identity| identity.metadata_revision.is_none());
         if is_first_start && config.cluster_id.is_some() {
             return Err(NodeError::NoClusterData(metadata_directory));
         }
@@ -84,7 +90,7 @@ impl Claim {
                 cluster: cluster_id.clone(),
                 node,
                 directory: DirectoryId(Uuid::from_u128(platform.random.next_u128())),
-                formed: false,
+                metadata_revision: None,
             });
             if identity.cluster != cluster_id {
                 return Err(NodeError::OtherCluster {
@@ -111,21 +117,42 @@ impl Claim {
         Ok(Self { cluster_id, is_first_start, directories, metadata_directory })
     }
 
-    /// Notes in every directory that the cluster exists. It comes before any record is stored,
-    /// and blocks.
-    pub fn confirm(&mut self, platform: &Platform) -> Result<(), NodeError> {
-        for directory in self.directories.iter_mut().filter(|directory| !directory.identity.formed)
-        {
-            directory.identity.formed = true;
-            document::write(&*platform.disk, &directory.path.join(IDENTITY), &directory.identity)?;
+    /// Refuses metadata that is older than the records in these directories.
+    pub fn check_revision(&self, revision: u64) -> Result<(), NodeError> {
+        let is_ahead = |directory: &&Claimed| directory.identity.metadata_revision > Some(revision);
+        match self.directories.iter().find(is_ahead) {
+            Some(ahead) => Err(NodeError::OldMetadata {
+                metadata: self.metadata_directory.join(METADATA),
+                directory: ahead.path.clone(),
+            }),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    /// Gives each new directory its identity, before any record is stored there. It blocks.
+    pub fn confirm(&self, platform: &Platform, revision: u64) -> Result<(), NodeError> {
+        let mut new =
+            self.directories.iter().filter(|one| one.identity.metadata_revision.is_none());
+        Ok(new.try_for_each(|directory| directory.write_identity(platform, revision))?)
+    }
+
+    /// Comes before the node acts on this revision, and blocks. A directory that is full or has
+    /// failed goes without: it takes no records, and topics must still be deletable.
+    pub fn note_revision(&self, platform: &Platform, revision: u64) {
+        for directory in &self.directories {
+            if let Err(error) = directory.write_identity(platform, revision) {
+                tracing::warn!("{error}");
+            }
+        }
     }
 }
 
 fn look_into(platform: &Platform, path: &Path) -> Result<(DiskLock, Option<Identity>), NodeError> {
     let disk = &*platform.disk;
-    disk.create_directory(path).map_err(failed(path))?;
+    disk.create_directory(path).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => failed(path)(ErrorKind::NotADirectory.into()),
+        _ => failed(path)(error),
+    })?;
     let names = disk.list(path).map_err(failed(path))?;
     let has = |name: &str| names.iter().any(|found| found == name);
     if has(KAFKAS_IDENTITY) {

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ottla_platform::{Listener, Platform};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::NodeError;
 use crate::broker::Broker;
 use crate::connection;
 
-/// Accepting fails while the process has no file descriptor left.
 const RETRY_ACCEPT: Duration = Duration::from_millis(200);
+const WARN_EVERY: Duration = Duration::from_secs(60);
+
+/// A store keeps up to 128 sealed files open, and a few that it is writing.
+const DESCRIPTORS_PER_DIRECTORY: usize = 160;
 
 /// One entry of `listeners`, with the addresses that it got.
 #[derive(Clone, Debug)]
@@ -103,26 +107,50 @@ fn describe(settings: &ottla_config::Listener, port: u16) -> String {
     }
 }
 
+/// One permit for each connection that leaves the stores the descriptors that they need.
+pub fn connection_permits(platform: &Platform, directories: usize) -> Arc<Semaphore> {
+    let limit = platform.network.descriptor_limit().min(Semaphore::MAX_PERMITS);
+    let reserved = (directories + 1) * DESCRIPTORS_PER_DIRECTORY;
+    Arc::new(Semaphore::new(limit - reserved.min(limit * 3 / 4)))
+}
+
 /// Serves until it is dropped, which ends its connections too.
-pub async fn accept(broker: Arc<Broker>, listener: BoundListener, socket: Box<dyn Listener>) {
+pub async fn accept(
+    broker: Arc<Broker>,
+    listener: BoundListener,
+    socket: Box<dyn Listener>,
+    permits: Arc<Semaphore>,
+) {
     let mut connections = JoinSet::new();
-    let mut failing = false;
+    let mut quiet_until = broker.platform.clock.now();
     loop {
-        tokio::select! {
+        let accepted = tokio::select! {
             biased;
-            Some(ended) = connections.join_next() => ended.expect("a connection panicked"),
-            accepted = socket.accept() => match accepted {
-                Ok(stream) => {
-                    failing = false;
-                    connections.spawn(connection::serve(broker.clone(), listener.settings.clone(), stream));
-                }
-                Err(error) => {
-                    if !std::mem::replace(&mut failing, true) {
-                        tracing::warn!("cannot accept connections on {listener}: {error}");
-                    }
-                    tokio::time::sleep(RETRY_ACCEPT).await;
-                }
-            },
+            Some(ended) = connections.join_next() => {
+                ended.expect("a connection panicked");
+                continue;
+            }
+            accepted = socket.accept() => accepted,
+        };
+        let cause = match (accepted, permits.clone().try_acquire_owned()) {
+            (Ok(stream), Ok(permit)) => {
+                let (broker, settings) = (broker.clone(), listener.settings.clone());
+                connections.spawn(async move {
+                    connection::serve(broker, settings, stream).await;
+                    drop(permit);
+                });
+                continue;
+            }
+            (Ok(_), Err(_)) => "the limit on open files (ulimit -n) allows no more".to_owned(),
+            (Err(error), _) => {
+                tokio::time::sleep(RETRY_ACCEPT).await;
+                error.to_string()
+            }
+        };
+        let now = broker.platform.clock.now();
+        if now >= quiet_until {
+            tracing::warn!("refusing connections on {listener}: {cause}");
+            quiet_until = now + WARN_EVERY;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod chores;
 mod error;
+mod follower;
 mod identity;
 mod listeners;
 mod storage;
@@ -22,10 +23,11 @@ use tokio::task::JoinSet;
 pub use error::NodeError;
 pub use listeners::BoundListener;
 
+use self::follower::Follower;
 use self::identity::Claim;
 use self::storage::{Memory, Storage};
 use crate::api::FetchSessions;
-use crate::broker::{Broker, LARGE_EXPANSIONS, LogDirectory};
+use crate::broker::{Broker, LARGE_EXPANSIONS, LogDirectory, RECOMPRESSIONS};
 use crate::groups::{self, ActivityError};
 use crate::view::{Applier, View};
 use crate::witness::Peers;
@@ -69,8 +71,9 @@ impl Node {
         let memory = Memory::divide(&platform, &config);
         let mut images = controller.images();
         let image = images.borrow().clone();
-        let Storage { claim, directories, recovered } =
-            Storage::open(&platform, &config, &memory, claim, &image).await?;
+        let claim = Arc::new(claim);
+        let Storage { directories, recovered } =
+            Storage::open(&platform, &config, &memory, &claim, &image).await?;
         let registration = registration(&config, &listeners, &directories);
         match controller.register_broker(registration).await {
             Ok(_) => {}
@@ -79,26 +82,34 @@ impl Node {
             Err(error) => return Err(NodeError::Register(error)),
         }
 
-        let mut applier = Applier {
+        let peers = Arc::new(Peers::new(platform.clock.clone()));
+        let coordinator = Arc::new(groups::coordinator(&platform, &config, peers.clone()));
+        let applier = Applier {
             node: id,
             config: config.clone(),
             directories: directories.clone(),
             recovered,
             view: View::default(),
         };
+        let follower = Follower {
+            platform: platform.clone(),
+            claim: Arc::downgrade(&claim),
+            applier,
+            coordinator: coordinator.clone(),
+        };
         let image = images.borrow_and_update().clone();
-        let (publish, views) = watch::channel(applier.apply(image));
-        let peers = Arc::new(Peers::new(platform.clock.clone()));
-        let coordinator = Arc::new(groups::coordinator(&platform, &config, peers.clone()));
-        groups::follow(&coordinator, &views.borrow());
+        let (follower, view) = follower.act_on(image).await;
+        let (publish, views) = watch::channel(view);
         let broker = Arc::new(Broker {
             fetch_sessions: FetchSessions::new(config.max_incremental_fetch_session_cache_slots),
             frame_memory: FrameMemory::reserve(&memory.requests),
             memory: memory.requests,
+            recompressions: Semaphore::new(RECOMPRESSIONS),
+            auto_create_failure: Default::default(),
             large_expansions: Semaphore::new(LARGE_EXPANSIONS),
             producer_ids: Default::default(),
             turn_to_wait: Default::default(),
-            groups: coordinator.clone(),
+            groups: coordinator,
             offsets_topic_failure: Default::default(),
             peers,
             platform: platform.clone(),
@@ -110,19 +121,30 @@ impl Node {
         });
 
         let mut tasks = JoinSet::new();
-        tasks.spawn(chores::follow_metadata(platform, images, applier, coordinator, publish));
+        tasks.spawn(follower.run(images, publish));
         tasks.spawn(chores::expire_producers(broker.clone()));
         tasks.spawn(chores::free_idle_buffers(memory.whole));
+        let permits = listeners::connection_permits(&broker.platform, broker.directories.len());
         for (listener, sockets) in bound {
             for socket in sockets {
-                tasks.spawn(listeners::accept(broker.clone(), listener.clone(), socket));
+                tasks.spawn(listeners::accept(
+                    broker.clone(),
+                    listener.clone(),
+                    socket,
+                    permits.clone(),
+                ));
             }
         }
-        Ok(Self { broker, listeners, tasks, claim: Arc::new(claim) })
+        Ok(Self { broker, listeners, tasks, claim })
     }
 
     pub fn cluster_id(&self) -> &str {
         &self.claim.cluster_id
+    }
+
+    /// `log.dirs`, made absolute.
+    pub fn directories(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.broker.directories.iter().map(|directory| directory.path.as_path())
     }
 
     pub fn listeners(&self) -> &[BoundListener] {

@@ -21,7 +21,7 @@ const MOST_FOR_FRAMES: usize = 512 << 20;
 
 pub struct Memory {
     pub whole: MemoryBudget,
-    /// Half for requests as they come in, half for what they read from disk.
+    /// Half for requests as they come in, half for the records in replies.
     pub requests: MemoryBudget,
     cache: usize,
 }
@@ -39,7 +39,6 @@ impl Memory {
 }
 
 pub struct Storage {
-    pub claim: Claim,
     pub directories: Vec<LogDirectory>,
     pub recovered: BTreeMap<(DirectoryId, PartitionId), Partition>,
 }
@@ -49,14 +48,15 @@ impl Storage {
         platform: &Platform,
         config: &Config,
         memory: &Memory,
-        mut claim: Claim,
+        claim: &Arc<Claim>,
         image: &Image,
     ) -> Result<Self, NodeError> {
         let in_use: BTreeMap<_, _> = image.directories_in_use(NodeId(config.node_id)).collect();
-        check_directories(&claim, config, &in_use)?;
+        claim.check_revision(image.revision())?;
+        check_directories(claim, config, &in_use)?;
         check_topic_configs(config, image)?;
-        let machine = platform.clone();
-        let claim = platform.blocking(move || claim.confirm(&machine).map(|()| claim)).await?;
+        let (machine, new, revision) = (platform.clone(), claim.clone(), image.revision());
+        platform.blocking(move || new.confirm(&machine, revision)).await?;
 
         let claimed = &claim.directories[..config.log_dirs.len()];
         let opening = claimed.iter().map(|directory| {
@@ -78,7 +78,7 @@ impl Storage {
             recovered.extend(found.into_iter().map(|partition| ((id, partition.id()), partition)));
             directories.push(LogDirectory { id, path: claimed.path.clone(), partitions });
         }
-        Ok(Self { claim, directories, recovered })
+        Ok(Self { directories, recovered })
     }
 }
 

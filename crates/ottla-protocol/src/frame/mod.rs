@@ -39,7 +39,7 @@ pub struct FrameLimits {
 #[derive(Debug, thiserror::Error)]
 pub enum FrameError {
     /// The declared length is negative or above the limit.
-    #[error("a frame declares {declared} bytes, but must have 0 to {max_len}")]
+    #[error("a frame declares {declared} bytes, but must have 0 to {max_len}{}", hint(*declared))]
     BadLength {
         /// The length in the frame's prefix.
         declared: i32,
@@ -47,7 +47,7 @@ pub enum FrameError {
         max_len: usize,
     },
     /// A frame was begun and not finished in time.
-    #[error("a frame was still incomplete after {0:?}")]
+    #[error("a frame was still incomplete after {0:?}: its sender stalled, or memory was short")]
     TimedOut(Duration),
     /// The stream ended inside a frame.
     #[error("the connection was closed in the middle of a frame")]
@@ -55,6 +55,15 @@ pub enum FrameError {
     /// The stream failed.
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+/// What a length is, when it is really the start of another protocol.
+fn hint(declared: i32) -> &'static str {
+    match &declared.to_be_bytes() {
+        [0x16, 0x03, ..] => " (it looks like TLS, and this is a plaintext connection)",
+        b"GET " | b"POST" | b"HEAD" | b"HTTP" => " (it looks like HTTP)",
+        _ => "",
+    }
 }
 
 /// Reads one connection's frames. Between frames it holds no buffer.
@@ -102,8 +111,7 @@ impl FrameReader {
         &mut self,
         stream: &mut (impl AsyncRead + Unpin),
     ) -> Result<Option<Bytes>, FrameError> {
-        let begun = self.ahead.is_some() || self.frame.prefix_filled > 0;
-        if !begun && poll_fn(|cx| self.poll_read_start(cx, stream)).await? == 0 {
+        if !self.has_begun() && poll_fn(|cx| self.poll_read_start(cx, stream)).await? == 0 {
             return Ok(None);
         }
         // Most frames are already here, and need neither the clock nor a timer.
@@ -115,6 +123,20 @@ impl FrameReader {
             Ok(frame) => frame.map(Some),
             Err(_) => Err(FrameError::TimedOut(self.limits.timeout)),
         }
+    }
+
+    /// Waits until another frame has begun, or the stream has ended. It takes no memory for that
+    /// frame, and cancelling it loses nothing.
+    pub async fn has_more(&mut self, stream: &mut (impl AsyncRead + Unpin)) -> io::Result<bool> {
+        if !self.has_begun() {
+            self.frame.prefix_filled =
+                poll_fn(|cx| poll_read(cx, stream, &mut self.frame.prefix)).await?;
+        }
+        Ok(self.has_begun())
+    }
+
+    fn has_begun(&self) -> bool {
+        self.ahead.is_some() || self.frame.prefix_filled > 0
     }
 
     /// Reads the first bytes of a frame, and as many more as there is memory for. The buffer is

@@ -1,12 +1,15 @@
 //! Reading the records for one reply, within its size limits.
 
 use ottla_partition::Readable;
-use ottla_platform::Lease;
+use ottla_platform::{Lease, MemoryBudget};
 use ottla_store::{ReadLimits, Records};
 
 use super::session::Finding;
 use crate::api::codes::Coded;
 use crate::broker::Broker;
+
+/// What a reply may have, or else one batch, even if no memory is left.
+const SMALLEST_REPLY: usize = 64 << 10;
 
 pub struct Gathered {
     pub findings: Vec<Finding>,
@@ -24,34 +27,33 @@ enum Source {
 
 impl Gathered {
     /// Reads from the cache as far as that goes, and the rest off the network thread. Returns the
-    /// memory for that rest too.
+    /// memory that the records hold, too.
     pub async fn read(
         broker: &Broker,
         findings: Vec<Finding>,
         max_bytes: usize,
     ) -> (Self, Option<Lease>) {
-        let mut gathered =
-            Self { records: Vec::with_capacity(findings.len()), findings, size: 0, max_bytes };
-        if gathered.read_on(Source::Memory) {
-            return (gathered, None);
-        }
-        let wanted: usize = gathered.findings[gathered.records.len()..]
+        let wanted: usize = findings
             .iter()
+            .filter(|finding| finding.has_records())
             .map(|finding| finding.max_bytes)
             .sum();
-        // No one reply may take all that there is.
-        let room =
-            wanted.min(max_bytes.saturating_sub(gathered.size)).min(broker.memory.capacity() / 4);
-        let mut memory = broker.memory.lease(room).await;
-        let cached = gathered.size;
-        gathered.max_bytes = cached + room;
-        let read = move || {
-            gathered.read_on(Source::Disk);
-            gathered
-        };
-        let gathered = broker.platform.blocking(read).await;
-        memory.shrink_to(gathered.size - cached);
-        (gathered, Some(memory))
+        let (max_bytes, mut memory) = take_room(&broker.memory, wanted.min(max_bytes));
+        let mut gathered =
+            Self { records: Vec::with_capacity(findings.len()), findings, size: 0, max_bytes };
+        if !gathered.read_on(Source::Memory) {
+            let read = move || {
+                gathered.read_on(Source::Disk);
+                gathered
+            };
+            gathered = broker.platform.blocking(read).await;
+        }
+        memory.iter_mut().for_each(|memory| memory.shrink_to(gathered.size));
+        (gathered, memory)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size == 0
     }
 
     /// Whether the reply need not wait for more.
@@ -98,4 +100,12 @@ impl Gathered {
         }
         true
     }
+}
+
+/// A reply holds its memory until the client has read it, which a paused one may not do for
+/// minutes. So nobody waits for it: as it runs short, replies get smaller.
+fn take_room(memory: &MemoryBudget, wanted: usize) -> (usize, Option<Lease>) {
+    let share = wanted.min(memory.available() / 4);
+    let lease = (wanted > 0).then(|| memory.try_lease(share)).flatten();
+    (lease.as_ref().map_or(0, Lease::bytes).max(wanted.min(SMALLEST_REPLY)), lease)
 }

@@ -14,7 +14,8 @@ use ottla_protocol::messages::fetch_response::{
 };
 use ottla_protocol::messages::{FetchRequest, FetchResponse};
 use ottla_protocol::{ResponseError, spliced_records};
-use tokio::time::timeout_at;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout_at};
 
 pub use sessions::FetchSessions;
 
@@ -29,6 +30,9 @@ const OPEN_SESSION: i32 = 0;
 const NO_SESSION: i32 = -1;
 const READ_COMMITTED: i8 = 1;
 
+/// A fetch that waits for many bytes reads all that it has each time, so not for every batch.
+const REREAD_AFTER: Duration = Duration::from_millis(10);
+
 #[derive(Default)]
 pub struct Reply {
     pub response: FetchResponse,
@@ -37,7 +41,8 @@ pub struct Reply {
     pub memory: Option<Lease>,
 }
 
-pub async fn handle(broker: &Broker, request: FetchRequest, version: i16) -> Reply {
+/// The wait ends early if `hurry` is notified.
+pub async fn handle(broker: &Broker, request: FetchRequest, version: i16, hurry: &Notify) -> Reply {
     let (session_id, mut session) = match open_session(broker, &request, version) {
         Ok(opened) => opened,
         Err(error) => {
@@ -64,9 +69,19 @@ pub async fn handle(broker: &Broker, request: FetchRequest, version: i16) -> Rep
             let reply = answer(&mut session, gathered, version, read_committed);
             return Reply { response: reply.response.with_session_id(session_id), memory, ..reply };
         }
+        let has_some = !gathered.is_empty();
         drop((gathered, memory));
-        may_wait = timeout_at(deadline, session.watch.moved()).await.is_ok()
-            && broker.platform.clock.now() < deadline;
+        let more = async {
+            if has_some {
+                sleep(REREAD_AFTER).await;
+            }
+            session.watch.moved().await;
+        };
+        may_wait = tokio::select! {
+            biased;
+            moved = timeout_at(deadline, more) => moved.is_ok() && broker.platform.clock.now() < deadline,
+            () = hurry.notified() => false,
+        };
     }
 }
 

@@ -45,6 +45,12 @@ pub struct Finding {
     pub outcome: Result<(Partition, Watermarks, Readable), ResponseError>,
 }
 
+impl Finding {
+    pub fn has_records(&self) -> bool {
+        matches!(&self.outcome, Ok((_, _, Readable::Offsets(offsets))) if !offsets.is_empty())
+    }
+}
+
 impl Session {
     pub fn new(by_id: bool) -> Self {
         let (slots, entries, free_slots, active, watch) = Default::default();

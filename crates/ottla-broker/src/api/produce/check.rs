@@ -82,11 +82,11 @@ impl<'a> Checker<'a> {
         rules: Rules,
         may_be_small: bool,
     ) -> Result<ValidBatch, BatchError> {
-        let Broker { platform, memory, large_expansions, .. } = self.broker;
+        let Broker { platform, recompressions, large_expansions, .. } = self.broker;
         if may_be_small && QUICK_EXPANSION < rules.max_expanded_bytes {
             let (records, rules) =
                 (records.clone(), Rules { max_expanded_bytes: QUICK_EXPANSION, ..rules });
-            let _memory = memory.lease(2 * QUICK_EXPANSION).await;
+            let _turn = recompressions.acquire().await;
             match platform.blocking(move || validate(records, &rules)).await {
                 Err(BatchError::ExpandsTooFar { .. }) => {}
                 outcome => return outcome,

@@ -28,8 +28,11 @@ impl Refusals {
         batch: Option<Sequenced>,
         code: i16,
     ) {
-        let is_retried =
-            ResponseError::try_from_code(code).is_some_and(|error| error.is_retriable());
+        // The Java producer splits a batch that is too large, and sends the same sequence again.
+        let may_be_split = batch.is_some_and(|batch| batch.first_sequence != batch.last_sequence);
+        let is_retried = ResponseError::try_from_code(code).is_some_and(|error| {
+            error.is_retriable() || (error == ResponseError::MessageTooLarge && may_be_split)
+        });
         let could_exist = !matches!(topic, TopicKey::Name(name) if ottla_controller::check_topic_name(name).is_err());
         if let Some(batch) = batch.filter(|_| is_retried && could_exist && !self.is_overfull()) {
             let first = self.0.entry((batch.producer_id, topic.to_owned(), index)).or_insert(batch);

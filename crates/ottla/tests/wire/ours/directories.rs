@@ -108,3 +108,27 @@ async fn directories_may_be_renamed_and_added() {
     fs::rename(launch.path("right"), launch.path("moved")).unwrap();
     assert_all_kept(&launch.set("log.dirs", "left,new,moved"), &partitions).await;
 }
+
+#[tokio::test]
+async fn an_old_copy_of_the_metadata_is_refused_and_deletes_nothing() {
+    let launch = Launch::new();
+    let node = launch.start().await;
+    let [current, old, aside] = ["data/metadata", "old", "aside"].map(|name| launch.path(name));
+    fs::create_dir(&old).unwrap();
+    for file in fs::read_dir(&current).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), old.join(file.file_name())).unwrap();
+    }
+    let partition = node.new_partition().await;
+    node.append(&partition, &["newer than the copy"]).await;
+    node.stop(Signal::KILL).await;
+
+    fs::rename(&current, &aside).unwrap();
+    fs::rename(&old, &current).unwrap();
+    for _as_a_supervisor_would in 0..5 {
+        let reason = launch.refusal().await;
+        assert!(reason.contains("older than the records"), "{reason}");
+    }
+    fs::remove_dir_all(&current).unwrap();
+    fs::rename(&aside, &current).unwrap();
+    assert_eq!(launch.start().await.values(&partition).await, ["newer than the copy"]);
+}

@@ -180,3 +180,73 @@ async fn a_hundred_thousand_partitions_work_with_1024_open_files() {
         assert_eq!(node.produce(&partitions[9_999], batch(&["more"])).await, Ok(1));
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn records_that_were_written_one_by_one_take_no_more_memory_to_read_than_others() {
+    let node = Node::with("log.sync.enable", "false").await;
+    let partition = node.new_partition().await;
+    for _ in 0..8_000 {
+        node.append(&partition, &["alone in its round"]).await;
+    }
+    let node = node.restart(Signal::TERM).await;
+
+    // Were each to keep the blocks that it was read in, they would take 64 MiB.
+    let before = node.peak_mebibytes();
+    assert_eq!(values(&node.fetch(&partition, 0).await).len(), 8_000);
+    assert!(node.peak_mebibytes() < before + 30, "{before}, then {} MiB", node.peak_mebibytes());
+}
+
+#[tokio::test]
+async fn paused_consumers_make_replies_smaller_and_hold_nobody_up() {
+    let launch = Launch::new().set("socket.request.max.bytes", "2000000");
+    let node = launch.set("queued.max.request.bytes", "16000000").start().await;
+    let (partition, value) = (node.new_partition().await, "x".repeat(500_000));
+    node.append(&partition, &[value.as_str(); 40]).await;
+
+    let mut everything = partition.fetch(0).with_max_bytes(i32::MAX);
+    everything.topics[0].partitions[0].partition_max_bytes = i32::MAX;
+    let mut paused = Vec::new();
+    for _ in 0..30 {
+        let mut socket = node.socket().await;
+        socket.send(&framed(&encoded(12, &everything)).repeat(10)).await;
+        paused.push(socket);
+    }
+
+    let recompressed = node.new_partition_with(&[("compression.type", "lz4")]).await;
+    node.append(&recompressed, &[&value]).await;
+    assert!((1..40).contains(&values(&node.ask_at(12, &everything).await.sole()).len()));
+    for mut socket in paused {
+        assert!(!values(&socket.reply::<FetchRequest>(12).await.sole()).is_empty());
+    }
+}
+
+#[tokio::test]
+async fn connections_cannot_take_the_descriptors_that_the_log_needs() {
+    let node = Launch::new().max_open_files(256).start().await;
+    let partition = node.new_partition().await;
+    let mut crowd = Vec::new();
+    for _ in 0..300 {
+        crowd.push(node.socket().await);
+    }
+    assert_eq!(crowd.pop().unwrap().receive().await, None);
+
+    // Both a new topic and a clean stop write new files.
+    node.append(&node.new_partition().await, &["served"]).await;
+    node.append(&partition, &["kept"]).await;
+    assert!(node.log().contains("limit on open files"), "{}", node.log());
+    assert_eq!(node.restart(Signal::TERM).await.values(&partition).await, ["kept"]);
+}
+
+#[tokio::test]
+async fn a_fetch_does_not_hold_up_the_request_behind_it_for_as_long_as_it_likes() {
+    let node = Node::start().await;
+    let endless = long_poll(node.new_partition().await.fetch(0)).with_max_wait_ms(i32::MAX);
+    let mut socket = node.socket().await;
+    socket
+        .send(&[framed(&encoded(12, &endless)), framed(&encoded(3, &api_versions()))].concat())
+        .await;
+
+    assert!(values(&socket.reply::<FetchRequest>(12).await.sole()).is_empty());
+    assert_eq!(socket.reply::<ApiVersionsRequest>(3).await.error_code, 0);
+}

@@ -143,3 +143,23 @@ async fn an_idle_producer_is_forgotten_whether_or_not_the_node_restarts() {
     };
     join_all([None, Some(Signal::TERM), Some(Signal::KILL)].map(forgets)).await;
 }
+
+/// The Java producer splits such a batch, and sends its records again under the same numbers.
+#[tokio::test]
+async fn a_first_batch_that_was_too_large_is_not_overtaken() {
+    let node = Node::start().await;
+    let partition = node.new_partition_with(&[("max.message.bytes", "1000")]).await;
+    let (producer, half) = (node.new_producer().await, "x".repeat(600));
+    assert_eq!(
+        node.produce(&partition, producer.batch(0, &[&half, &half])).await,
+        Err(MessageTooLarge)
+    );
+    let third = producer.batch(2, &["third"]);
+    assert_eq!(node.produce(&partition, third.clone()).await, Err(OutOfOrderSequenceNumber));
+
+    for (offset, batch) in
+        (0..).zip([producer.batch(0, &[&half]), producer.batch(1, &[&half]), third])
+    {
+        assert_eq!(node.produce(&partition, batch).await, Ok(offset));
+    }
+}
