@@ -1,5 +1,5 @@
 use ottla_coordinator::groups::{
-    ConsumerDescription, ConsumerMemberDescription, GroupType, NamedPartitions,
+    ConsumerDescription, ConsumerMemberDescription, GroupError, GroupType, NamedPartitions,
 };
 use ottla_protocol::messages::consumer_group_describe_response::{
     Assignment, DescribedGroup, Member, TopicPartitions,
@@ -17,7 +17,10 @@ pub async fn handle(
     let outcomes = match check_consumer_protocol(cx) {
         Ok(()) => {
             let described = for_each_group(&request.group_ids, |id| {
-                cx.broker.groups.read(id, |groups, image| groups.describe_consumer(id, image))
+                cx.broker.groups.read(id, |groups, image| match id.as_str() {
+                    "" => Err(GroupError::InvalidGroupId),
+                    id => groups.describe_consumer(id, image),
+                })
             });
             described.await
         }
