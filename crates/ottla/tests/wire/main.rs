@@ -19,6 +19,7 @@ mod delete_topics;
 mod fetch;
 mod fetch_sessions;
 mod framing;
+mod groups;
 mod idempotence;
 mod metadata;
 mod offsets;

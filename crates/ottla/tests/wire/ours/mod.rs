@@ -2,6 +2,8 @@
 
 mod damage;
 mod directories;
+mod group_settings;
+mod groups;
 mod limits;
 mod listeners;
 mod restarts;

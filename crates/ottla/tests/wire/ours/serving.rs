@@ -20,10 +20,10 @@ async fn only_what_is_served_is_advertised_and_the_rest_closes_the_connection() 
 }
 
 #[tokio::test]
-async fn there_is_no_coordinator_and_so_no_transactional_producer() {
+async fn there_is_no_transaction_coordinator_and_so_no_transactional_producer() {
     let node = Node::start().await;
-    for version in versions(ApiKey::FindCoordinator) {
-        let found = node.find_coordinator(version, 0, "group").await;
+    for version in versions_from(1, ApiKey::FindCoordinator) {
+        let found = node.find_coordinator(version, 1, "payments").await;
         assert_eq!(status(found.error_code), Err(CoordinatorNotAvailable), "v{version}");
     }
     let request = init_producer_id().with_transactional_id(Some(text("payments").into()));

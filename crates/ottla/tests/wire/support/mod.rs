@@ -2,6 +2,7 @@
 
 mod batches;
 mod client;
+mod groups;
 mod node;
 mod requests;
 mod session;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use batches::*;
 pub use bytes::Bytes;
 pub use client::*;
+pub use groups::*;
 pub use node::*;
 pub use ottla_client::ResponseError::{self, *};
 pub use ottla_client::messages::*;
@@ -30,12 +32,20 @@ pub use uuid::Uuid;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The APIs that Ottla serves, each with the versions that Kafka 4.4 advertises.
-pub const SERVED: [(ApiKey, RangeInclusive<i16>); 16] = [
+pub const SERVED: [(ApiKey, RangeInclusive<i16>); 28] = [
     (ApiKey::Produce, 0..=13),
     (ApiKey::Fetch, 4..=18),
     (ApiKey::ListOffsets, 1..=11),
     (ApiKey::Metadata, 0..=13),
+    (ApiKey::OffsetCommit, 2..=10),
+    (ApiKey::OffsetFetch, 1..=10),
     (ApiKey::FindCoordinator, 0..=6),
+    (ApiKey::JoinGroup, 0..=9),
+    (ApiKey::Heartbeat, 0..=4),
+    (ApiKey::LeaveGroup, 0..=5),
+    (ApiKey::SyncGroup, 0..=5),
+    (ApiKey::DescribeGroups, 0..=6),
+    (ApiKey::ListGroups, 0..=5),
     (ApiKey::ApiVersions, 0..=5),
     (ApiKey::CreateTopics, 2..=7),
     (ApiKey::DeleteTopics, 1..=6),
@@ -45,7 +55,11 @@ pub const SERVED: [(ApiKey, RangeInclusive<i16>); 16] = [
     (ApiKey::DescribeConfigs, 1..=4),
     (ApiKey::DescribeLogDirs, 1..=5),
     (ApiKey::CreatePartitions, 0..=3),
+    (ApiKey::DeleteGroups, 0..=3),
+    (ApiKey::OffsetDelete, 0..=0),
     (ApiKey::DescribeCluster, 0..=2),
+    (ApiKey::ConsumerGroupHeartbeat, 0..=1),
+    (ApiKey::ConsumerGroupDescribe, 0..=1),
     (ApiKey::DescribeTopicPartitions, 0..=0),
 ];
 

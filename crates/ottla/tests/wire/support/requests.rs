@@ -142,7 +142,7 @@ pub fn long_poll(fetch: FetchRequest) -> FetchRequest {
 }
 
 /// Gathers neighbours that belong to one topic.
-fn by_topic<'a, T>(
+pub(super) fn by_topic<'a, T>(
     items: impl Iterator<Item = (&'a Partition, T)>,
 ) -> impl Iterator<Item = (Topic, Vec<T>)> {
     let mut topics: Vec<(Topic, Vec<T>)> = Vec::new();
