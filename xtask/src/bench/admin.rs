@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ottla_client::messages::create_partitions_request::CreatePartitionsTopic;
 use ottla_client::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use ottla_client::messages::delete_topics_request::DeleteTopicState;
 use ottla_client::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use ottla_client::messages::{
-    BrokerId, CreateTopicsRequest, DeleteTopicsRequest, InitProducerIdRequest, ListOffsetsRequest,
-    MetadataRequest, TopicName,
+    BrokerId, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest,
+    InitProducerIdRequest, ListOffsetsRequest, MetadataRequest, TopicName,
 };
 use ottla_client::{Connection, ConnectionOptions, Platform, Request, StrBytes};
 use ottla_records::{ProducerId, TopicId};
@@ -21,6 +22,9 @@ use crate::process::poll;
 /// Kafka syncs several times for each partition that it makes, and syncs may be slow.
 const PATIENCE: Duration = Duration::from_secs(900);
 const PATIENCE_MS: i32 = PATIENCE.as_millis() as i32;
+
+/// Kafka refuses a request that needs more than 10,000 metadata records.
+const PARTITIONS_AT_ONCE: u32 = 5000;
 
 const CONSUMER: BrokerId = BrokerId(-1);
 const LATEST: i64 = -1;
@@ -40,10 +44,21 @@ impl Admin {
         Ok(Self { address, connection, runtime })
     }
 
-    /// Makes a topic and its producers' ids, and waits until every partition is served.
+    /// Makes a topic, and waits until every partition is served.
+    pub fn new_topic(&self, name: &str, count: u32, settings: &[(&str, &str)]) -> Result<TopicId> {
+        let mut made = count.min(PARTITIONS_AT_ONCE);
+        let topic = self.create_topic(name, made, settings)?;
+        while made < count {
+            made = count.min(made + PARTITIONS_AT_ONCE);
+            self.grow_topic(name, made)?;
+        }
+        self.await_stored_records(name, count)?;
+        Ok(topic)
+    }
+
+    /// Makes a topic and its producers' ids.
     pub fn prepare(&self, name: &str, shape: Shape, settings: &[(&str, &str)]) -> Result<Target> {
-        let topic = self.create_topic(name, shape.partitions, settings)?;
-        self.await_stored_records(name, shape.partitions)?;
+        let topic = self.new_topic(name, shape.partitions, settings)?;
         let producer_ids =
             (0..shape.connections).map(|_| self.new_producer_id()).collect::<Result<_>>()?;
         Ok(Target { address: self.address, topic, producer_ids, replies: Replies::Kafka })
@@ -104,6 +119,16 @@ impl Admin {
         Ok(TopicId(created.topic_id))
     }
 
+    fn grow_topic(&self, name: &str, count: u32) -> Result<()> {
+        let topic = CreatePartitionsTopic::default()
+            .with_name(TopicName(text(name)))
+            .with_count(count.try_into()?)
+            .with_assignments(None);
+        let request = CreatePartitionsRequest::default().with_topics(vec![topic]);
+        let reply = self.send(&request.with_timeout_ms(PATIENCE_MS))?;
+        reply.results.iter().try_for_each(|topic| check(topic.error_code)).context("growing")
+    }
+
     fn new_producer_id(&self) -> Result<ProducerId> {
         let request = InitProducerIdRequest::default()
             .with_transactional_id(None)
@@ -121,13 +146,13 @@ impl Admin {
 }
 
 /// `false` for an error that passes by itself.
-fn is_ready(error_code: i16) -> Result<bool> {
+pub fn is_ready(error_code: i16) -> Result<bool> {
     match check(error_code) {
         Err(error) if error.is_retriable() => Ok(false),
         result => Ok(result.map(|()| true)?),
     }
 }
 
-fn text(text: &str) -> StrBytes {
+pub fn text(text: &str) -> StrBytes {
     text.to_owned().into()
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod figures;
 pub mod floor;
+mod groups;
 mod kafka;
 mod load;
 mod machine;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::broker::Kind;
 use crate::workspace;
 use report::Report;
 use rig::{Rig, Side};
@@ -50,7 +52,8 @@ pub struct Options {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
 
-    /// The most that Kafka's first warm-up may take; each row's may take a fifth of it
+    /// The most that Kafka's first warm-up may take; each row's may take a fifth of it, and a
+    /// group row's a quarter
     #[arg(long, default_value = "150", value_name = "SECONDS", value_parser = seconds)]
     warm_up: Duration,
 
@@ -93,9 +96,12 @@ pub fn run(options: &Options) -> Result<()> {
         compare(options, &mut rig, &mut report, workload)
             .with_context(|| format!("in the workload {}", workload.name))?;
     }
+    let readings =
+        options.brokers().map(|(side, kind)| Ok((side, groups::measure(options, &rig, kind)?)));
+    report.groups(&readings.collect::<Result<Vec<_>>>()?);
     if options.selects(START_UP) {
         let mut sides = Vec::new();
-        for (side, kind) in options.sides().filter_map(|side| Some((side, side.broker()?))) {
+        for (side, kind) in options.brokers() {
             eprintln!("{START_UP}: {side}");
             sides.push((side, start_up::measure(&rig, kind, options.seconds)?));
         }
@@ -148,13 +154,18 @@ impl Options {
     }
 
     fn check_words(&self) -> Result<()> {
-        let names: Vec<_> = WORKLOADS.iter().map(|w| w.name).chain([START_UP]).collect();
+        let names: Vec<_> =
+            WORKLOADS.iter().map(|w| w.name).chain(groups::ROWS).chain([START_UP]).collect();
         for word in &self.workloads {
             if !names.iter().any(|name| name.contains(word)) {
                 bail!("no workload's name contains {word:?}. They are: {}", names.join(", "));
             }
         }
         Ok(())
+    }
+
+    fn brokers(&self) -> impl Iterator<Item = (Side, Kind)> {
+        self.sides().filter_map(|side| Some((side, side.broker()?)))
     }
 
     fn sides(&self) -> impl Iterator<Item = Side> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::figures::{Figures, Percentiles};
+use super::groups::Reading;
 use super::rig::Side;
 use super::session::WARM;
 use super::start_up::StartUp;
@@ -28,10 +29,13 @@ const FIGURES: &Columns = &[
     ("RSS MB", 0),
 ];
 
+const GROUPS: &Columns =
+    &[("workload", 18), ("figure", 38), ("Ottla", 7), ("Kafka", 7), ("Ottla ÷ Kafka", 0)];
+
 const STARTS: &Columns = &[("side", 5), ("figure", 40), ("value", 6)];
 
 const TARGETS: &Columns =
-    &[("workload", 16), ("figure", 38), ("Ottla", 6), ("target", 6), ("verdict", 0)];
+    &[("workload", 18), ("figure", 38), ("Ottla", 6), ("target", 6), ("verdict", 0)];
 
 pub struct Report {
     has_rows: bool,
@@ -92,6 +96,22 @@ impl Report {
             }
         }
         self.record(workload.name, targets::judge(workload.goal, rows).unwrap_or_default());
+    }
+
+    pub fn groups(&mut self, sides: &[(Side, Vec<Reading>)]) {
+        let Some((_, first)) = sides.first().filter(|(_, first)| !first.is_empty()) else { return };
+        print_head(GROUPS);
+        for (index, &Reading { row, what, .. }) in first.iter().enumerate() {
+            let of = |wanted| Some(&sides.iter().find(|(side, _)| *side == wanted)?.1[index]);
+            let (ottla, kafka) = (of(Side::Ottla), of(Side::Kafka));
+            let both = ottla.zip(kafka).filter(|(ottla, _)| ottla.value > 0.0);
+            let ratio = both.map(|(ottla, kafka)| format!("{:.2}x", ottla.value / kafka.value));
+            let [ours, theirs] = [ottla, kafka].map(|side| side.map(|side| number(side.value)));
+            let values = [ours, theirs, ratio].map(Option::unwrap_or_default);
+            print_row(GROUPS, [row, what, &values[0], &values[1], &values[2]]);
+            let verdict = ottla.and_then(|ottla| targets::judge_reading(ottla, kafka));
+            self.verdicts.extend(verdict.map(|verdict| (row, verdict)));
+        }
     }
 
     pub fn start_up(&mut self, sides: &[(Side, StartUp)]) {

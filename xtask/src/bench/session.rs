@@ -98,7 +98,7 @@ impl Session<'_> {
 }
 
 /// The clocks at the start of a run.
-struct Meter {
+pub struct Meter {
     server: Observed,
     compiler: Duration,
     process: Duration,
@@ -108,7 +108,7 @@ struct Meter {
 }
 
 impl Meter {
-    fn start(server: Observed) -> Result<Self> {
+    pub fn start(server: Observed) -> Result<Self> {
         Ok(Self {
             server,
             compiler: server.compiler_time()?,
@@ -119,7 +119,7 @@ impl Meter {
         })
     }
 
-    fn stop(self) -> Result<Cost> {
+    pub fn stop(self) -> Result<Cost> {
         let elapsed = self.start.elapsed();
         let generator = machine::own_cpu_time()? - self.generator;
         let machine = machine::busy_time()?.saturating_sub(self.machine);

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::figures::Figures;
+use super::groups::{Reading, Target};
 use super::rig::Side;
 use super::start_up::StartUp;
 use super::workloads::Goal;
@@ -92,6 +93,14 @@ pub fn judge(goal: Goal, rows: &[Row]) -> Option<Vec<Verdict>> {
                 at_least(UNDISTURBED, "the consumer's rate ÷ the producers'", pace),
             ]
         }
+    })
+}
+
+/// `None` if the figure has no target, or one that needs Kafka's and that was not measured.
+pub fn judge_reading(ottla: &Reading, kafka: Option<&Reading>) -> Option<Verdict> {
+    Some(match ottla.target? {
+        Target::Own(bound) => Verdict { what: ottla.what, measured: ottla.value, bound },
+        Target::Ratio(what, bound) => Verdict { what, measured: ottla.value / kafka?.value, bound },
     })
 }
 
