@@ -7,6 +7,8 @@ mod groups;
 mod kafka;
 mod load;
 mod machine;
+mod reading;
+mod real_clients;
 mod report;
 mod rig;
 mod session;
@@ -96,9 +98,11 @@ pub fn run(options: &Options) -> Result<()> {
         compare(options, &mut rig, &mut report, workload)
             .with_context(|| format!("in the workload {}", workload.name))?;
     }
-    let readings =
-        options.brokers().map(|(side, kind)| Ok((side, groups::measure(options, &rig, kind)?)));
-    report.groups(&readings.collect::<Result<Vec<_>>>()?);
+    for measure in [real_clients::measure, groups::measure] {
+        let readings =
+            options.brokers().map(|(side, kind)| Ok((side, measure(options, &rig, kind)?)));
+        report.readings(&readings.collect::<Result<Vec<_>>>()?);
+    }
     if options.selects(START_UP) {
         let mut sides = Vec::new();
         for (side, kind) in options.brokers() {
@@ -154,8 +158,13 @@ impl Options {
     }
 
     fn check_words(&self) -> Result<()> {
-        let names: Vec<_> =
-            WORKLOADS.iter().map(|w| w.name).chain(groups::ROWS).chain([START_UP]).collect();
+        let names: Vec<_> = WORKLOADS
+            .iter()
+            .map(|w| w.name)
+            .chain(real_clients::ROWS)
+            .chain(groups::ROWS)
+            .chain([START_UP])
+            .collect();
         for word in &self.workloads {
             if !names.iter().any(|name| name.contains(word)) {
                 bail!("no workload's name contains {word:?}. They are: {}", names.join(", "));

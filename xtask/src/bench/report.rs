@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::figures::{Figures, Percentiles};
-use super::groups::Reading;
+use super::reading::Reading;
 use super::rig::Side;
 use super::session::WARM;
 use super::start_up::StartUp;
@@ -29,7 +29,7 @@ const FIGURES: &Columns = &[
     ("RSS MB", 0),
 ];
 
-const GROUPS: &Columns =
+const READINGS: &Columns =
     &[("workload", 18), ("figure", 38), ("Ottla", 7), ("Kafka", 7), ("Ottla ÷ Kafka", 0)];
 
 const STARTS: &Columns = &[("side", 5), ("figure", 40), ("value", 6)];
@@ -98,9 +98,9 @@ impl Report {
         self.record(workload.name, targets::judge(workload.goal, rows).unwrap_or_default());
     }
 
-    pub fn groups(&mut self, sides: &[(Side, Vec<Reading>)]) {
+    pub fn readings(&mut self, sides: &[(Side, Vec<Reading>)]) {
         let Some((_, first)) = sides.first().filter(|(_, first)| !first.is_empty()) else { return };
-        print_head(GROUPS);
+        print_head(READINGS);
         for (index, &Reading { row, what, .. }) in first.iter().enumerate() {
             let of = |wanted| Some(&sides.iter().find(|(side, _)| *side == wanted)?.1[index]);
             let (ottla, kafka) = (of(Side::Ottla), of(Side::Kafka));
@@ -108,7 +108,7 @@ impl Report {
             let ratio = both.map(|(ottla, kafka)| format!("{:.2}x", ottla.value / kafka.value));
             let [ours, theirs] = [ottla, kafka].map(|side| side.map(|side| number(side.value)));
             let values = [ours, theirs, ratio].map(Option::unwrap_or_default);
-            print_row(GROUPS, [row, what, &values[0], &values[1], &values[2]]);
+            print_row(READINGS, [row, what, &values[0], &values[1], &values[2]]);
             let verdict = ottla.and_then(|ottla| targets::judge_reading(ottla, kafka));
             self.verdicts.extend(verdict.map(|verdict| (row, verdict)));
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::figures::Figures;
-use super::groups::{Reading, Target};
+use super::reading::{Reading, Target};
 use super::rig::Side;
 use super::start_up::StartUp;
 use super::workloads::Goal;

@@ -14,11 +14,13 @@ pub async fn handle(
     request: CreatePartitionsRequest,
     _: i16,
 ) -> CreatePartitionsResponse {
-    let new = request.topics.iter().filter(|topic| !is_internal(&topic.name)).map(|topic| NewPartitions {
-        topic: topic.name.to_string(),
-        count: topic.count,
-        assignments: (topic.assignments.as_ref())
-            .map(|added| added.iter().map(|one| wire::node_ids(&one.broker_ids)).collect()),
+    let new = request.topics.iter().filter(|topic| !is_internal(&topic.name)).map(|topic| {
+        NewPartitions {
+            topic: topic.name.to_string(),
+            count: topic.count,
+            assignments: (topic.assignments.as_ref())
+                .map(|added| added.iter().map(|one| wire::node_ids(&one.broker_ids)).collect()),
+        }
     });
     let new: Vec<_> = new.collect();
     let count = new.len();

@@ -220,7 +220,7 @@ impl Classic {
             client_id: member.identity.client_id.clone(),
             client_host: member.identity.client_host.clone(),
             metadata: if_stable(self.metadata(member)),
-            assignment: if_stable(&member.assignment),
+            assignment: member.assignment.clone(),
         };
         ClassicDescription {
             state: self.state(),

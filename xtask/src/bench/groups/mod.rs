@@ -18,8 +18,8 @@ use tokio::runtime::{self, Runtime};
 
 use super::Options;
 use super::admin::{Admin, text};
+use super::reading::{Reading, Target};
 use super::rig::Rig;
-use super::targets::Bound;
 use crate::broker::{Broker, Kind};
 use member::Protocol;
 
@@ -48,22 +48,6 @@ const TIMERS: [(&str, u32); 6] = [
     ("group.consumer.session.timeout.ms", SESSION_MS),
     ("group.consumer.max.session.timeout.ms", SESSION_MS),
 ];
-
-/// One figure of one broker.
-pub struct Reading {
-    pub row: &'static str,
-    pub what: &'static str,
-    pub value: f64,
-    pub target: Option<Target>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    /// On Ottla's figure itself.
-    Own(Bound),
-    /// On Ottla's figure divided by Kafka's, which goes by this name.
-    Ratio(&'static str, Bound),
-}
 
 /// The selected rows, with the same readings in the same order for either broker.
 pub fn measure(options: &Options, rig: &Rig, kind: Kind) -> Result<Vec<Reading>> {

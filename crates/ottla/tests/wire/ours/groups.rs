@@ -183,3 +183,17 @@ async fn a_pattern_picks_up_a_new_topic() {
 
     share([(&mut member, 2)]).await;
 }
+
+#[tokio::test]
+async fn the_offsets_topic_cannot_grow_since_its_groups_would_move() {
+    let node = Node::start().await;
+    assert_eq!(node.find_coordinator(4, 0, "group").await.error_code, 0);
+    let name = topic_name("__consumer_offsets");
+    let offsets = Topic { id: node.describe(&name).await.topic_id, name };
+
+    assert_eq!(
+        status(only(node.ask(&offsets.grow_to(51)).await.results).error_code),
+        Err(InvalidRequest)
+    );
+    assert_eq!(node.describe(&offsets.name).await.partitions.len(), 50);
+}
