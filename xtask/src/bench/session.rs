@@ -16,9 +16,6 @@ pub const WARM: f64 = 0.02;
 /// No run fills the disk further than this.
 const SPARE_SPACE: u64 = 2 << 30;
 
-/// A run ends early at this many bytes, so that a row fits on a disk however fast that is.
-const LARGEST_RUN: u64 = 8 << 30;
-
 pub struct Session<'a> {
     pub load: Load,
     pub server: Observed,
@@ -93,7 +90,7 @@ impl Session<'_> {
 
     pub fn apply(&mut self, duration: Duration) -> Result<Outcome> {
         let room = machine::free_space(self.directory)?.saturating_sub(SPARE_SPACE);
-        self.load.run(duration, room.min(LARGEST_RUN))
+        self.load.run(duration, room)
     }
 }
 

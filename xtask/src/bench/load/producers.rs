@@ -11,6 +11,9 @@ use super::latency::Latencies;
 use super::producer::{Producer, Tally};
 use super::{PATIENCE, Shape, Target};
 
+/// A run ends early at this many bytes, so that a row fits on a disk however fast that is.
+const LARGEST_RUN: u64 = 8 << 30;
+
 pub struct Producers {
     shape: Shape,
     sockets: Vec<TcpStream>,
@@ -75,6 +78,9 @@ impl Producers {
                 if polled.revents().intersects(!PollFlags::OUT) {
                     producer.receive(socket, &mut tally)?;
                 }
+            }
+            if tally.bytes >= LARGEST_RUN {
+                schedules.fill_with(|| Schedule::FlatOut { end: start });
             }
             acknowledged.store(earlier_records + tally.records, Ordering::Relaxed);
             ensure!(
