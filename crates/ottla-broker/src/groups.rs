@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ottla_config::Config;
 use ottla_controller::{CreateTopicError, NewTopic};
-use ottla_coordinator::groups::{Activity, GroupError, Groups, Limits};
+use ottla_coordinator::groups::{Activity, Footprint, GroupError, Groups, Limits};
 use ottla_coordinator::runtime::{Runtime, Unavailable};
 use ottla_platform::Platform;
 
@@ -16,6 +16,9 @@ pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 /// Unless `offsets.topic.replication.factor` is set, and if there are that many brokers.
 const REPLICAS: usize = 3;
+
+/// Groups and offsets may take the machine's memory divided by this.
+const MEMORY_SHARE: u64 = 8;
 
 /// Those that Kafka gives it.
 const TOPIC_CONFIGS: [(&str, &str); 3] = [
@@ -35,7 +38,10 @@ pub enum ActivityError {
 pub fn coordinator(platform: &Platform, config: &Config, peers: Arc<Peers>) -> Runtime<Groups> {
     let config = Arc::new(config.groups.clone());
     let commit_timeout = config.commit_timeout;
-    let new_machine = move || Groups::new(config.clone(), Limits::default(), peers.clone());
+    let footprint =
+        Footprint::new((platform.memory / MEMORY_SHARE).try_into().unwrap_or(usize::MAX));
+    let new_machine =
+        move || Groups::new(config.clone(), Limits::default(), footprint.clone(), peers.clone());
     Runtime::new(platform.clone(), OFFSETS_TOPIC, commit_timeout, new_machine)
 }
 

@@ -15,6 +15,9 @@ use parking_lot::Mutex;
 /// A connection reports its fetches no more often, so that a busy one does not pay for each.
 const FETCH_RESOLUTION: Duration = Duration::from_millis(100);
 
+/// A member that has died is noticed within the longest session that Kafka allows by default.
+const SHARING_REMEMBERED: Duration = Duration::from_secs(30 * 60);
+
 /// At least this many of the latest are remembered, and at most twice as many.
 const REMEMBERED: usize = 16 << 10;
 
@@ -34,19 +37,42 @@ struct Seen {
 
 #[derive(Default)]
 struct Latest {
-    newer: BTreeMap<u64, Instant>,
-    older: BTreeMap<u64, Instant>,
+    newer: BTreeMap<u64, Fetch>,
+    older: BTreeMap<u64, Fetch>,
+}
+
+#[derive(Clone, Copy)]
+struct Fetch {
+    at: Instant,
+    connection: u64,
+    /// When two open connections last fetched under this id and host, as librdkafka's consumers
+    /// do by default. Whose fetch it was cannot be told then.
+    shared_at: Option<Instant>,
+}
+
+impl Seen {
+    fn note_fetch(&mut self, key: u64, connection: u64, at: Instant) {
+        let shared_at = self.fetches.get(key).and_then(|last| {
+            let is_shared = last.connection != connection && self.open.contains(&last.connection);
+            if is_shared {
+                Some(at)
+            } else {
+                last.shared_at.filter(|then| at - *then < SHARING_REMEMBERED)
+            }
+        });
+        self.fetches.note(key, Fetch { at, connection, shared_at });
+    }
 }
 
 impl Latest {
-    fn note(&mut self, key: u64, at: Instant) {
-        self.newer.insert(key, at);
+    fn note(&mut self, key: u64, fetch: Fetch) {
+        self.newer.insert(key, fetch);
         if self.newer.len() >= REMEMBERED {
             self.older = std::mem::take(&mut self.newer);
         }
     }
 
-    fn get(&self, key: u64) -> Option<Instant> {
+    fn get(&self, key: u64) -> Option<Fetch> {
         self.newer.get(&key).or(self.older.get(&key)).copied()
     }
 }
@@ -76,7 +102,8 @@ impl Witness for Peers {
     }
 
     fn last_fetch(&self, client_id: &str, host: &str) -> Option<Instant> {
-        self.seen.lock().fetches.get(client_key(client_id, host))
+        let fetch = self.seen.lock().fetches.get(client_key(client_id, host))?;
+        fetch.shared_at.is_none().then_some(fetch.at)
     }
 }
 
@@ -101,7 +128,7 @@ impl Peer {
             if self.fetched_at.is_none_or(|last| now >= last + FETCH_RESOLUTION) {
                 self.fetched_at = Some(now);
                 let key = client_key(client_id, &self.host);
-                self.peers.seen.lock().fetches.note(key, now);
+                self.peers.seen.lock().note_fetch(key, self.connection, now);
             }
         }
     }
@@ -147,6 +174,23 @@ mod tests {
         assert!(!peers.is_open(connection));
         assert!(peers.last_fetch("billing", "/10.0.0.7").is_some());
         assert_eq!(peers.last_fetch("billing", "/10.0.0.8"), None);
+    }
+
+    #[test]
+    fn one_consumers_fetch_is_not_taken_for_that_of_another_with_the_same_id() {
+        let peers = peers();
+        let fetch = |port: u16| {
+            let mut peer = peers.connect(([10, 0, 0, 7], port).into());
+            peer.observe(&request(ApiKey::Fetch, "rdkafka"));
+            peer
+        };
+        drop(fetch(4000));
+        let reconnected = fetch(4001);
+        assert!(peers.last_fetch("rdkafka", "/10.0.0.7").is_some());
+
+        let _survivor = fetch(4002);
+        drop(reconnected);
+        assert_eq!(peers.last_fetch("rdkafka", "/10.0.0.7"), None);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::codes::{Refusal, code_and_message};
 use super::{Context, wire};
+use crate::groups::OFFSETS_TOPIC;
 
 pub async fn handle(
     cx: &Context,
@@ -73,6 +74,9 @@ fn describe(
     let (error_code, error_message) = code_and_message(&outcome);
     let (name, id) = outcome.map_or(asked, |deleted| {
         tracing::info!("deleted topic {} ({})", deleted.name, deleted.id);
+        if *deleted.name == *OFFSETS_TOPIC {
+            tracing::warn!("every group and all committed offsets have gone with {OFFSETS_TOPIC}");
+        }
         (Some(wire::topic_name(&deleted.name)), deleted.id.0)
     });
     DeletableTopicResult::default()

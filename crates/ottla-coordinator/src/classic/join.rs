@@ -79,6 +79,7 @@ impl Classic {
                 "too many members have been given an id and have not joined with it",
             ));
         }
+        cx.admit_more()?;
         let id = new_id(join, cx);
         self.pending.wake_by(&id, cx.step.now + join.session_timeout);
         cx.reply(ticket, Reply::refuse_join(GroupError::MemberIdRequired, id));
@@ -92,7 +93,7 @@ impl Classic {
         ticket: Ticket,
         cx: &mut Context<'_, '_>,
     ) -> Result<(), GroupError> {
-        cx.limits.admit_growth(self.roster.bytes(), 0, member.weight(cx.group))?;
+        cx.admit_growth(self.roster.bytes(), 0, member.weight(cx.group))?;
         let id = member.id().clone();
         if self.roster.len() == 0 {
             self.protocol_type = join.protocol_type.into();
@@ -182,7 +183,7 @@ impl Classic {
         cx: &mut Context<'_, '_>,
     ) -> Result<(), GroupError> {
         let before = self.roster.get(old_id).map_or(0, |old| old.weight(cx.group));
-        cx.limits.admit_growth(self.roster.bytes(), before, member.weight(cx.group))?;
+        cx.admit_growth(self.roster.bytes(), before, member.weight(cx.group))?;
         if let Some(old) = self.roster.remove(old_id, error, cx) {
             (member.assignment, member.vitals) = (old.assignment, old.vitals);
             member.vitals.heard(join.caller, cx.step.now);

@@ -43,6 +43,8 @@ pub(crate) struct Classic {
     pending: Agenda,
     /// When those that have not synced in this generation are removed.
     sync_by: Option<Instant>,
+    /// Of the leader's last assignment.
+    assigned_bytes: usize,
     stragglers: Option<Stragglers>,
 }
 
@@ -76,6 +78,10 @@ impl Classic {
             if bytes > cx.limits.group_bytes {
                 return Err(GroupError::InvalidRequest("the group's assignment is too large"));
             }
+            if bytes > self.assigned_bytes.max(4 * self.roster.bytes()) {
+                cx.admit_more()?;
+            }
+            self.assigned_bytes = bytes;
             self.roster.assign(&sync.assignments);
             self.phase = Phase::Stable;
             self.store(cx);
@@ -151,7 +157,13 @@ impl Classic {
                 let id = self.roster.instances().resolve(leaver)?;
                 let member = self.roster.remove(&id, GroupError::UnknownMemberId, cx);
                 let member = member.ok_or(GroupError::UnknownMemberId)?;
-                cx.note(self.generation, leaver.cause(), Some(member.identity), leaver.reason);
+                cx.note_departure(
+                    self.generation,
+                    leaver.cause(),
+                    member.identity,
+                    member.vitals,
+                    leaver.reason,
+                );
             }
             Ok(())
         };
@@ -209,6 +221,10 @@ impl Classic {
             topics.extend(Subscription::decode_topics(metadata).ok()?);
         }
         Some(topics)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.roster.bytes() + self.pending.bytes() + self.assigned_bytes
     }
 
     pub fn describe(&self) -> ClassicDescription {

@@ -114,7 +114,7 @@ impl Classic {
     fn time_out(&mut self, ids: Vec<Arc<str>>, cause: Cause, cx: &mut Context<'_, '_>) {
         for id in ids {
             if let Some(member) = self.roster.remove(&id, GroupError::UnknownMemberId, cx) {
-                cx.note_timeout(self.generation, cause, member.identity, member.vitals);
+                cx.note_departure(self.generation, cause, member.identity, member.vitals, None);
             }
         }
     }

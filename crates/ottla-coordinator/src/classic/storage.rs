@@ -27,6 +27,7 @@ impl Classic {
             leader: stored.leader.clone(),
             roster: Roster::default(),
             pending: Agenda::default(),
+            assigned_bytes: stored.members.iter().map(|member| member.assignment.len()).sum(),
             sync_by: None,
             stragglers: None,
             stored,

@@ -101,6 +101,7 @@ impl Consumer {
         let new = &report.metadata;
         if let Some(pattern) = &new.regex {
             self.subscriptions.admit_pattern(pattern, cx.limits.patterns)?;
+            self.subscriptions.admit_beside_pattern(&new.topics, cx.limits.subscribed_pairs)?;
         }
         let mut before = 0;
         if let Some(place) = report.place {
@@ -112,7 +113,11 @@ impl Consumer {
         }
         let after =
             weight(cx.group, report.id, new) + self.subscriptions.weight_beyond(&new.topics, 0);
-        cx.limits.admit_growth(self.bytes + self.subscriptions.bytes(), before, after)
+        cx.admit_growth(self.bytes(), before, after)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes + self.subscriptions.bytes()
     }
 
     /// Gives a static member's partitions to its next life, so that nobody else notices.
@@ -157,7 +162,13 @@ impl Consumer {
     ) -> Result<(), GroupError> {
         let id = self.instances.resolve(leaver)?;
         let member = self.members.get(&id).ok_or(GroupError::UnknownMemberId)?;
-        cx.note(self.epoch.epoch, leaver.cause(), Some(member.identity(&id)), leaver.reason);
+        cx.note_departure(
+            self.epoch.epoch,
+            leaver.cause(),
+            member.identity(&id),
+            member.vitals,
+            leaver.reason,
+        );
         self.remove(&id, cx);
         Ok(())
     }
@@ -220,7 +231,13 @@ impl Consumer {
             let session = member.session_ends.map(|ends| (ends, Cause::SessionTimeout));
             match session.into_iter().chain(member.duty).min_by_key(|&(at, _)| at) {
                 Some((at, cause)) if at <= cx.step.now => {
-                    cx.note_timeout(self.epoch.epoch, cause, member.identity(&id), member.vitals);
+                    cx.note_departure(
+                        self.epoch.epoch,
+                        cause,
+                        member.identity(&id),
+                        member.vitals,
+                        None,
+                    );
                     self.remove(&id, cx);
                 }
                 Some((at, _)) => self.deadlines.wake_by(&id, at),

@@ -88,6 +88,16 @@ impl Subscriptions {
         Ok(())
     }
 
+    /// Each different list that comes with an expression gets its own copy of the matches.
+    pub fn admit_beside_pattern(&self, list: &Arc<Names>, limit: usize) -> Result<(), GroupError> {
+        if self.lists.of(list) == 0 && self.lists.keys().len() * self.topics.keys().len() > limit {
+            return Err(GroupError::GroupMaxSizeReached(
+                "the members' subscriptions differ too much",
+            ));
+        }
+        Ok(())
+    }
+
     pub fn topics(&self) -> impl Iterator<Item = &Arc<str>> {
         self.topics.keys()
     }

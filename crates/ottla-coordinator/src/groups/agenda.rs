@@ -13,6 +13,7 @@ use ottla_platform::Instant;
 pub(crate) struct Agenda {
     by_id: BTreeMap<Arc<str>, Instant>,
     by_time: BTreeSet<(Instant, Arc<str>)>,
+    id_bytes: usize,
 }
 
 impl Agenda {
@@ -21,19 +22,22 @@ impl Agenda {
             return;
         }
         self.cancel(id);
+        self.id_bytes += id.len();
         self.by_id.insert(id.clone(), at);
         self.by_time.insert((at, id.clone()));
     }
 
     /// Returns whether it was there.
     pub fn cancel(&mut self, id: &str) -> bool {
-        self.by_id.remove_entry(id).is_some_and(|(id, at)| self.by_time.remove(&(at, id)))
+        let Some((id, at)) = self.by_id.remove_entry(id) else { return false };
+        self.id_bytes -= id.len();
+        self.by_time.remove(&(at, id))
     }
 
     pub fn pop_due(&mut self, now: Instant) -> Option<Arc<str>> {
         self.next().filter(|&at| at <= now)?;
-        let (_, id) = self.by_time.pop_first()?;
-        self.by_id.remove(&id);
+        let id = self.by_time.first()?.1.clone();
+        self.cancel(&id);
         Some(id)
     }
 
@@ -43,6 +47,10 @@ impl Agenda {
 
     pub fn contains(&self, id: &str) -> bool {
         self.by_id.contains_key(id)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.id_bytes + self.len() * 4 * super::OVERHEAD
     }
 
     pub fn len(&self) -> usize {

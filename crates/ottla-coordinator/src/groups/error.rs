@@ -7,7 +7,9 @@ pub enum GroupError {
     InvalidGroupId,
     #[error("{0}")]
     GroupIdNotFound(&'static str),
-    #[error("this coordinator holds as many groups as it may: delete some, or let them expire")]
+    #[error(
+        "this coordinator holds as many groups, members and offsets as it may: delete some, or let them expire"
+    )]
     CoordinatorNotAvailable,
     #[error("the group has no such member")]
     UnknownMemberId,

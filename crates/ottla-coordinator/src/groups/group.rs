@@ -94,6 +94,15 @@ impl Group {
         matches!(self.membership, Membership::None) && self.offsets.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.offsets.bytes()
+            + match &self.membership {
+                Membership::None => 0,
+                Membership::Classic(classic) => classic.bytes(),
+                Membership::Consumer(consumer) => consumer.bytes(),
+            }
+    }
+
     pub fn state(&self) -> GroupState {
         match &self.membership {
             Membership::None => GroupState::Empty,

@@ -16,12 +16,12 @@ const MAX_REASON_BYTES: usize = 255;
 
 /// What the rest of the node has seen of a member.
 ///
-/// It is asked under the shard's lock, and only when a member times out or someone looks.
+/// It is asked under the shard's lock, and only when a member goes or someone looks.
 pub trait Witness: Send + Sync {
     fn is_open(&self, connection: u64) -> bool;
 
     /// Consumers fetch on other connections than the one to their coordinator, so this goes by the
-    /// `client_id` and `host` of a [`Caller`].
+    /// `client_id` and `host` of a [`Caller`]. It is unknown if several consumers share those.
     fn last_fetch(&self, client_id: &str, host: &str) -> Option<Instant>;
 }
 
@@ -42,7 +42,7 @@ pub struct Rebalance {
     pub member: Option<Identity>,
     /// The start of what the client gave as its reason.
     pub reason: Option<Arc<str>>,
-    /// For a member that timed out, as things stood then.
+    /// For a member that left or timed out, as things stood then.
     pub evidence: Option<Evidence>,
 }
 
@@ -74,10 +74,10 @@ pub struct Identity {
     pub client_host: Arc<str>,
 }
 
-/// Tells a slow consumer (it heartbeats, but does not fetch) from a crashed one (its connection
+/// Tells a slow consumer (it heartbeats, but does not commit) from a crashed one (its connection
 /// closed) and from a stopped one (all is silent, yet the connection is open).
 ///
-/// `None` is for what has not been seen since the group was loaded.
+/// `None` is for what has not been seen since the group was loaded, or cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Evidence {
     pub since_heartbeat: Option<Duration>,
@@ -121,7 +121,9 @@ impl History {
     pub fn push(&mut self, group: &str, rebalance: Rebalance) {
         tracing::info!("group {group:?} {rebalance}");
         if self.0.len() == KEPT {
-            self.0.pop_front();
+            // A fleet that restarts must not push out the timeout that someone is looking for.
+            let is_routine = |entry: &Rebalance| matches!(entry.cause, Cause::Joined | Cause::Left);
+            self.0.remove(self.0.iter().position(is_routine).unwrap_or(0));
         }
         self.0.push_back(rebalance);
     }
@@ -180,7 +182,7 @@ impl fmt::Display for Evidence {
         for (sign, since) in signs {
             match since {
                 Some(since) => write!(f, "last {sign} {:.1} s ago, ", since.as_secs_f64())?,
-                None => write!(f, "no {sign} seen, ")?,
+                None => write!(f, "no {sign} known, ")?,
             }
         }
         f.write_str(match self.connection_closed {

@@ -16,6 +16,9 @@ pub struct Limits {
     pub pending_members: usize,
     /// The different regular expressions that the members of one group may subscribe with.
     pub patterns: usize,
+    /// The different subscriptions of one group times its topics, once an expression is among
+    /// them. Each assignment takes about that many steps, however short the requests were.
+    pub subscribed_pairs: usize,
     /// What one member may state about itself: its ids, subscription and protocol metadata.
     pub member_bytes: usize,
     /// What all members of a group may state together. It also bounds a classic leader's
@@ -29,6 +32,7 @@ impl Default for Limits {
             groups: 100_000,
             pending_members: 10_000,
             patterns: 64,
+            subscribed_pairs: 1_000_000,
             member_bytes: 1 << 20,
             group_bytes: 16 << 20,
         }
@@ -51,21 +55,6 @@ impl Limits {
         }
         if bytes > self.member_bytes {
             return Err(GroupError::InvalidRequest("the member's metadata is too large"));
-        }
-        Ok(())
-    }
-
-    /// Admits a member's change from `before` to `after` bytes, in a group that now holds `total`.
-    pub(crate) fn admit_growth(
-        &self,
-        total: usize,
-        before: usize,
-        after: usize,
-    ) -> Result<(), GroupError> {
-        if after > before && total + (after - before) > self.group_bytes {
-            return Err(GroupError::GroupMaxSizeReached(
-                "the metadata of the group's members is too large in all",
-            ));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod agenda;
 mod context;
 mod error;
 mod expiry;
+mod footprint;
 mod group;
 mod history;
 mod inspect;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub(crate) use agenda::{Agenda, earliest};
 pub(crate) use context::Context;
 pub use error::GroupError;
+pub use footprint::Footprint;
 use group::{Group, Membership};
 use history::History;
 pub(crate) use history::Vitals;
@@ -45,6 +47,7 @@ use crate::{Machine, Step};
 pub struct Groups {
     config: Arc<GroupConfig>,
     limits: Limits,
+    footprint: Footprint,
     witness: Arc<dyn Witness>,
     slots: BTreeMap<Arc<str>, Slot>,
     agenda: Agenda,
@@ -54,21 +57,49 @@ struct Slot {
     id: Arc<str>,
     group: Group,
     history: History,
+    /// Its share of the footprint.
+    bytes: usize,
+}
+
+/// What a group takes before it has members or offsets, with a history of a few rebalances.
+const SLOT_BYTES: usize = 2 << 10;
+
+impl Drop for Groups {
+    fn drop(&mut self) {
+        self.slots.values_mut().for_each(|slot| self.footprint.recount(&mut slot.bytes, 0));
+    }
 }
 
 impl Groups {
-    pub fn new(config: Arc<GroupConfig>, limits: Limits, witness: Arc<dyn Witness>) -> Self {
-        Self { config, limits, witness, slots: BTreeMap::new(), agenda: Agenda::default() }
+    pub fn new(
+        config: Arc<GroupConfig>,
+        limits: Limits,
+        footprint: Footprint,
+        witness: Arc<dyn Witness>,
+    ) -> Self {
+        Self {
+            config,
+            limits,
+            footprint,
+            witness,
+            slots: BTreeMap::new(),
+            agenda: Agenda::default(),
+        }
     }
 
     fn group(&self, id: &str) -> Option<&Group> {
         self.slots.get(id).map(|slot| &slot.group)
     }
 
+    /// About what a reply that describes the group, or lists its offsets, can take at most.
+    pub fn bytes_of(&self, id: &str) -> usize {
+        self.slots.get(id).map_or(0, |slot| slot.bytes)
+    }
+
     /// Makes a slot, which the next visit takes away again unless it leaves something there.
     fn make_room(&mut self, id: &str) -> Result<(), GroupError> {
         if !self.slots.contains_key(id) {
-            if self.slots.len() >= self.limits.groups {
+            if self.slots.len() >= self.limits.groups || self.footprint.is_full() {
                 return Err(GroupError::CoordinatorNotAvailable);
             }
             self.slot(&id.into());
@@ -77,7 +108,12 @@ impl Groups {
     }
 
     fn slot(&mut self, id: &Arc<str>) -> &mut Slot {
-        let new = || Slot { id: id.clone(), group: Group::default(), history: History::default() };
+        let new = || Slot {
+            id: id.clone(),
+            group: Group::default(),
+            history: History::default(),
+            bytes: 0,
+        };
         self.slots.entry(id.clone()).or_insert_with(new)
     }
 
@@ -89,10 +125,11 @@ impl Groups {
         step: &mut Step<'_, Self>,
         act: impl FnOnce(&mut Group, &mut Context<'_, '_>) -> T,
     ) -> Option<T> {
-        let Slot { id: shared_id, group, history } = self.slots.get_mut(id)?;
+        let Slot { id: shared_id, group, history, bytes } = self.slots.get_mut(id)?;
         let written = step.records.len();
         let (config, limits, witness) = (&*self.config, &self.limits, &*self.witness);
-        let cx = &mut Context { step, config, limits, group: shared_id, witness, history };
+        let is_full = self.footprint.is_full();
+        let cx = &mut Context { step, config, limits, is_full, group: shared_id, witness, history };
 
         group.offsets.bury_orphans(cx);
         let outcome = act(group, cx);
@@ -102,6 +139,10 @@ impl Groups {
             group.expiry.check_soon(cx.step.now);
         }
 
+        self.footprint.recount(
+            bytes,
+            if group.is_void() { 0 } else { SLOT_BYTES + id.len() + group.bytes() },
+        );
         if group.is_void() {
             self.slots.remove(id);
             self.agenda.cancel(id);

@@ -11,13 +11,17 @@ pub(crate) use draft::Draft;
 use ottla_metadata::Image;
 use ottla_records::Timestamp;
 
-use crate::groups::{Context, GroupError, OVERHEAD};
+use crate::groups::{Context, Count, GroupError, OVERHEAD, PartitionCommit};
 use crate::record::{CommittedOffset, Record};
+
+/// What one offset takes in memory, its metadata aside.
+const OFFSET_BYTES: usize = 4 * OVERHEAD;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Offsets {
     topics: BTreeMap<Arc<str>, BTreeMap<u32, CommittedOffset>>,
     len: usize,
+    metadata_bytes: usize,
     /// Offsets of deleted topics: out of sight at once, while their tombstones wait for the
     /// group's turn to write.
     orphans: Vec<(Arc<str>, u32)>,
@@ -38,7 +42,8 @@ impl Offsets {
     }
 
     pub(crate) fn none() -> &'static Self {
-        static NONE: Offsets = Offsets { topics: BTreeMap::new(), len: 0, orphans: Vec::new() };
+        static NONE: Offsets =
+            Offsets { topics: BTreeMap::new(), len: 0, metadata_bytes: 0, orphans: Vec::new() };
         &NONE
     }
 
@@ -46,26 +51,35 @@ impl Offsets {
         self.len == 0 && self.orphans.is_empty()
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * OFFSET_BYTES + self.metadata_bytes
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &CommittedOffset)> {
         self.topics().flat_map(|(topic, offsets)| offsets.map(move |(_, offset)| (topic, offset)))
     }
 
     pub(crate) fn apply(&mut self, topic: &Arc<str>, index: u32, value: Option<&CommittedOffset>) {
-        match (self.topics.get_mut(topic), value) {
-            (Some(partitions), Some(offset)) => {
-                self.len += usize::from(partitions.insert(index, offset.clone()).is_none());
-            }
+        let replaced = match (self.topics.get_mut(topic), value) {
+            (Some(partitions), Some(offset)) => partitions.insert(index, offset.clone()),
             (None, Some(offset)) => {
                 self.topics.insert(topic.clone(), BTreeMap::from([(index, offset.clone())]));
-                self.len += 1;
+                None
             }
             (Some(partitions), None) => {
-                self.len -= usize::from(partitions.remove(&index).is_some());
+                let removed = partitions.remove(&index);
                 if partitions.is_empty() {
                     self.topics.remove(topic);
                 }
+                removed
             }
-            (None, None) => {}
+            (None, None) => None,
+        };
+        for (offset, count) in [(value, Count::In), (replaced.as_ref(), Count::Out)] {
+            if let Some(offset) = offset {
+                count.adjust(&mut self.len, 1);
+                count.adjust(&mut self.metadata_bytes, offset.metadata.len());
+            }
         }
     }
 
@@ -86,6 +100,13 @@ impl Offsets {
         cx: &mut Context<'_, '_>,
     ) -> Result<(), GroupError> {
         self.check_size(draft, cx)?;
+        let grows = |(topic, commit): (&Arc<str>, &PartitionCommit<'_>)| {
+            self.get(topic, commit.partition.index)
+                .is_none_or(|old| old.metadata.len() < commit.metadata.len())
+        };
+        if cx.is_full && draft.accepted().any(grows) {
+            return cx.admit_more();
+        }
         let committed_at = cx.step.wall_clock;
         let expires_at = draft.commit.retention.map(|retention| after(committed_at, retention));
         let has_room = expires_at.is_none();
@@ -162,9 +183,12 @@ impl Offsets {
 
     fn disown_where(&mut self, is_doomed: impl Fn(&str, &CommittedOffset) -> bool) -> bool {
         self.topics.retain(|topic, partitions| {
-            for (partition, _) in partitions.extract_if(.., |_, offset| is_doomed(topic, offset)) {
+            for (partition, offset) in
+                partitions.extract_if(.., |_, offset| is_doomed(topic, offset))
+            {
                 self.orphans.push((topic.clone(), partition));
                 self.len -= 1;
+                self.metadata_bytes -= offset.metadata.len();
             }
             !partitions.is_empty()
         });

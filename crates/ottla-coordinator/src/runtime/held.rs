@@ -24,7 +24,7 @@ impl<T> Held<T> {
         Self { answer: Ok(answer), until: commit.map(|commit| (commit, deadline)) }
     }
 
-    pub(super) fn refused(error: Unavailable) -> Self {
+    pub fn refused(error: Unavailable) -> Self {
         Self { answer: Err(error), until: None }
     }
 

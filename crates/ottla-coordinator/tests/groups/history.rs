@@ -55,3 +55,26 @@ fn only_the_last_sixteen_are_kept() {
     let history = shard.history();
     assert_eq!((history.len(), &*history[0].member.as_ref().unwrap().member_id), (16, "4"));
 }
+
+#[test]
+fn member_that_leaves_shows_how_long_it_had_not_committed() {
+    let mut shard = Shard::new();
+    let member = shard.settle_alone(&join(""), b"");
+    shard.commit(claim_of(&member), "t", 0, 1).unwrap();
+    shard.pass_beating(secs(300), claim_of(&member));
+    shard.leave(&[leaver(&member.member_id)]);
+
+    let evidence = shard.history().pop().unwrap().evidence.unwrap();
+    assert_eq!((evidence.since_commit, evidence.connection_closed), (Some(secs(300)), Some(false)));
+}
+
+#[test]
+fn fleet_that_starts_does_not_push_a_timeout_out() {
+    let mut shard = Shard::new();
+    shard.beat(&first_beat("stopped")).unwrap();
+    shard.pass(secs(60));
+    for index in 0..20 {
+        shard.beat(&first_beat(&index.to_string())).unwrap();
+    }
+    assert_eq!(shard.history()[0].cause, Cause::SessionTimeout);
+}

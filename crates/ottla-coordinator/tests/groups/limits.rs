@@ -1,7 +1,7 @@
 //! What clients cannot make a shard hold.
 
 use ottla_coordinator::groups::GroupError::*;
-use ottla_coordinator::groups::{Caller, Claim, ConsumerHeartbeat, Join};
+use ottla_coordinator::groups::{Caller, Claim, ConsumerHeartbeat, Footprint, Join};
 
 use crate::requests::*;
 use crate::shard::Shard;
@@ -97,4 +97,43 @@ fn groups_and_patterns_are_limited() {
     shard.beat(&matching("b", "t.*")).unwrap();
     assert!(matches!(shard.beat(&matching("c", "u.*")), Err(InvalidRegularExpression(_))));
     assert_eq!(shard.join_now(&Join { group: "more", ..join("") }), Err(CoordinatorNotAvailable));
+}
+
+#[test]
+fn full_node_refuses_growth_and_goes_on_serving_what_it_has() {
+    let mut shard = Shard::new();
+    let member = shard.settle_alone(&join(""), b"");
+    shard.commit(claim_of(&member), "t", 0, 1).unwrap();
+    let other = Claim { group: "other", ..standalone() };
+    shard.commit(other, "t", 0, 1).unwrap();
+    let held = shard.groups.bytes_of(GROUP) + shard.groups.bytes_of("other");
+    shard.footprint = Footprint::new(held);
+
+    // A machine that is thrown away gives its share back.
+    for _ in 0..2 {
+        shard.reload();
+        assert_eq!(shard.commit(claim_of(&member), "t", 0, 2), Ok(()));
+        assert_eq!(shard.commit(claim_of(&member), "t", 1, 2), Err(CoordinatorNotAvailable));
+        assert_eq!(shard.join_now(&join("")), Err(CoordinatorNotAvailable));
+        assert_eq!(
+            shard.join_now(&Join { group: "new", ..join("") }),
+            Err(CoordinatorNotAvailable)
+        );
+    }
+    shard.step(|groups, step| groups.delete_group("other", step)).unwrap();
+    assert_eq!(shard.commit(claim_of(&member), "t", 1, 2), Ok(()));
+}
+
+#[test]
+fn short_requests_cannot_make_an_assignment_huge() {
+    let mut shard = Shard::with(|_, limits| limits.subscribed_pairs = 5);
+    let wanting = |id, name| ConsumerHeartbeat {
+        regex: Some("t.*"),
+        topics: Some(vec![name]),
+        ..first_beat(id)
+    };
+    shard.beat(&wanting("a", "own-a")).unwrap();
+    shard.beat(&wanting("b", "own-b")).unwrap();
+    assert!(matches!(shard.beat(&wanting("c", "own-c")), Err(GroupMaxSizeReached(_))));
+    shard.beat(&wanting("c", "own-a")).unwrap();
 }

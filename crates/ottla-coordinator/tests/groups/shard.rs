@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ottla_config::{Config, GroupConfig};
-use ottla_coordinator::groups::{Groups, Limits, Reply, Witness};
+use ottla_coordinator::groups::{Footprint, Groups, Limits, Reply, Witness};
 use ottla_coordinator::record::Record;
 use ottla_coordinator::{Machine, Step, Stored, Ticket};
 use ottla_metadata::{Image, Partition, Record as Change, Topic};
@@ -44,9 +44,10 @@ impl Witness for Seen {
 
 pub struct Shard {
     pub groups: Groups,
-    /// These two take effect at the next load.
+    /// These three take effect at the next load.
     pub config: GroupConfig,
     pub limits: Limits,
+    pub footprint: Footprint,
     pub seen: Arc<Seen>,
     pub image: Image,
     pub now: Instant,
@@ -72,8 +73,10 @@ impl Shard {
         config.consumer.assignment_interval = Duration::ZERO;
         adjust(&mut config, &mut limits);
         let (seen, now) = (Arc::<Seen>::default(), Instant::now());
+        let footprint = Footprint::new(usize::MAX);
         let mut shard = Self {
-            groups: Groups::new(Arc::new(config.clone()), limits, seen.clone()),
+            footprint: footprint.clone(),
+            groups: Groups::new(Arc::new(config.clone()), limits, footprint, seen.clone()),
             config,
             limits,
             seen,
@@ -138,7 +141,12 @@ impl Shard {
 
     /// Whoever was waiting gets no answer from the new machine.
     pub fn load(&mut self, log: &[Entry]) {
-        self.groups = Groups::new(Arc::new(self.config.clone()), self.limits, self.seen.clone());
+        self.groups = Groups::new(
+            Arc::new(self.config.clone()),
+            self.limits,
+            self.footprint.clone(),
+            self.seen.clone(),
+        );
         self.waiting.clear();
         for (key, value) in log {
             self.groups.apply(&Record::decode(key, value.as_deref()).unwrap().unwrap());

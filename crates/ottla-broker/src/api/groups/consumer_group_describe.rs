@@ -6,7 +6,9 @@ use ottla_protocol::messages::consumer_group_describe_response::{
 };
 use ottla_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
 
-use super::{ALL_GROUP_OPERATIONS, check_consumer_protocol, for_each_group, wire_indexes};
+use super::{
+    ALL_GROUP_OPERATIONS, Allowance, check_consumer_protocol, for_each_group, wire_indexes,
+};
 use crate::api::{Context, wire};
 
 pub async fn handle(
@@ -16,8 +18,9 @@ pub async fn handle(
 ) -> ConsumerGroupDescribeResponse {
     let outcomes = match check_consumer_protocol(cx) {
         Ok(()) => {
+            let allowance = Allowance::default();
             let described = for_each_group(&request.group_ids, |id| {
-                cx.broker.groups.read(id, |groups, image| match id.as_str() {
+                allowance.read(cx, id, |groups, image| match id.as_str() {
                     "" => Err(GroupError::InvalidGroupId),
                     id => groups.describe_consumer(id, image),
                 })

@@ -3,7 +3,7 @@ use ottla_protocol::ResponseError;
 use ottla_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use ottla_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 
-use super::{ALL_GROUP_OPERATIONS, for_each_group};
+use super::{ALL_GROUP_OPERATIONS, Allowance, for_each_group};
 use crate::api::codes::Refusal;
 use crate::api::{Context, wire};
 
@@ -12,8 +12,9 @@ pub async fn handle(
     request: DescribeGroupsRequest,
     version: i16,
 ) -> DescribeGroupsResponse {
+    let allowance = Allowance::default();
     let outcomes = for_each_group(&request.groups, |id| {
-        cx.broker.groups.read(id, |groups, _| groups.describe_classic(id))
+        allowance.read(cx, id, |groups, _| groups.describe_classic(id))
     });
     let groups = outcomes.await.into_iter().map(|(id, outcome)| {
         let group = outcome.map_or_else(|refusal| refused(refusal, version), describe);

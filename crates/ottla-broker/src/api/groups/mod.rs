@@ -15,11 +15,13 @@ pub mod offset_fetch;
 pub mod sync_group;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ottla_coordinator::groups::GroupError;
-use ottla_coordinator::runtime::Held;
-use ottla_metadata::Topic;
+use ottla_coordinator::groups::{GroupError, Groups};
+use ottla_coordinator::runtime::{Held, Unavailable};
+use ottla_metadata::{Image, Topic};
 use ottla_protocol::ResponseError;
 use ottla_protocol::messages::GroupId;
 
@@ -28,6 +30,31 @@ use super::codes::{Refusal, refusal};
 
 /// With no authorizer: read, delete, describe, describe configs and alter configs.
 const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+
+/// Keeps a reply about many groups within a size. Those that no longer fit are said to be
+/// loading, and clients then ask again for just those.
+#[derive(Default)]
+struct Allowance(AtomicUsize);
+
+impl Allowance {
+    const BYTES: usize = 16 << 20;
+
+    async fn read<T>(
+        &self,
+        cx: &Context,
+        id: &str,
+        look: impl FnOnce(&Groups, &Image) -> T,
+    ) -> Held<T> {
+        if self.0.load(Relaxed) >= Self::BYTES {
+            return Held::refused(Unavailable::Loading);
+        }
+        let look = |groups: &Groups, image: &Image| {
+            self.0.fetch_add(groups.bytes_of(id), Relaxed);
+            look(groups, image)
+        };
+        cx.broker.groups.read(id, look).await
+    }
+}
 
 /// What the group answers, once that is committed.
 async fn outcome<T>(held: Held<Result<T, GroupError>>) -> Result<T, Refusal> {

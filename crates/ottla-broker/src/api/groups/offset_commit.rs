@@ -58,8 +58,10 @@ pub async fn begin(
     let step =
         broker.groups.step(commit.claim.group, |groups, step| groups.commit_offsets(&commit, step));
     let held = if offsets.is_empty() { None } else { Some(step.await) };
-    // Metadata waits in the store's queue, which the memory budget does not cover.
-    let kilobytes = offsets.iter().map(|offset| offset.metadata.len()).sum::<usize>() >> 10;
+    // Records wait in the store's queue, which the memory budget does not cover. Each repeats
+    // the group's id.
+    let bytes = offsets.iter().map(|offset| request.group_id.len() + offset.metadata.len());
+    let kilobytes = bytes.sum::<usize>() >> 10;
     let weight = 1 + request.topics.len() + partitions + kilobytes;
     PendingCommit { response, version, correlation_id, held, weight }
 }

@@ -18,6 +18,7 @@ use ottla_protocol::messages::offset_fetch_response::{
 use ottla_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use ottla_records::{LeaderEpoch, TopicId};
 
+use super::Allowance;
 use crate::api::codes::Coded;
 use crate::api::{Context, wire};
 
@@ -32,10 +33,10 @@ pub async fn handle(
     let mut seen = BTreeSet::new();
     asked.retain(|group| seen.insert(group.group_id.clone()));
 
-    let mut held = Vec::with_capacity(asked.len());
+    let (allowance, mut held) = (Allowance::default(), Vec::with_capacity(asked.len()));
     for group in &asked {
         let look = |groups: &Groups, image: &Image| look_up(groups, image, group, version >= 10);
-        held.push(cx.broker.groups.read(&group.group_id, look).await);
+        held.push(allowance.read(cx, &group.group_id, look).await);
     }
     let mut groups = Vec::with_capacity(asked.len());
     for (group, held) in asked.into_iter().zip(held) {

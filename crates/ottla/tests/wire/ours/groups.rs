@@ -197,3 +197,50 @@ async fn the_offsets_topic_cannot_grow_since_its_groups_would_move() {
     );
     assert_eq!(node.describe(&offsets.name).await.partitions.len(), 50);
 }
+
+#[tokio::test]
+async fn a_reply_about_many_large_groups_comes_in_parts() {
+    let node = Node::with("offset.metadata.max.bytes", "30000").await;
+    let topic = node.new_topic(300).await;
+    let partitions: Vec<_> = (0..300).map(|index| topic.partition(index)).collect();
+    let mut queries = Vec::new();
+    for _ in 0..3 {
+        let group = node.new_group().await;
+        let mut commit = group.commit_request(&Vec::from_iter(partitions.iter().map(|of| (of, 1))));
+        for partition in commit.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
+            partition.committed_metadata = Some(text(&"m".repeat(30_000)));
+        }
+        assert_eq!(outcomes(group.ask(&commit).await), [Ok(()); 300]);
+        queries.push(group.offsets_query(&[]));
+    }
+
+    let codes = async |queries: &[_]| {
+        let reply =
+            node.ask_at(9, &OffsetFetchRequest::default().with_groups(queries.to_vec())).await;
+        Vec::from_iter(reply.groups.iter().map(|group| status(group.error_code)))
+    };
+    assert_eq!(codes(&queries).await, [Ok(()), Ok(()), Err(CoordinatorLoadInProgress)]);
+    assert_eq!(codes(&queries[2..]).await, [Ok(())]);
+}
+
+#[tokio::test]
+async fn a_node_in_this_process_tells_why_a_group_rebalanced() {
+    let directory = tempfile::tempdir().unwrap();
+    let settings = [
+        ("listeners", "PLAINTEXT://127.0.0.1:0"),
+        ("log.dirs", directory.path().to_str().unwrap()),
+    ];
+    let config = ottla::Config::from_pairs(settings).unwrap();
+    let node = ottla::Node::start(ottla::Platform::real(), config).await.unwrap();
+    let client = Client::connect(&node.listeners()[0].addresses[0].to_string()).await;
+    let (group, topic) = (client.new_group().await, client.new_topic(1).await);
+    let member = group.classic(&topic).await.alone().await;
+
+    let (identity, evidence) = only(node.group_activity(&group.id).await.unwrap().members);
+    assert_eq!((&*identity.member_id, evidence.connection_closed), (&*member.id(), Some(false)));
+    member.leave().await.unwrap();
+    let rebalances = node.group_activity(&group.id).await.unwrap().rebalances;
+    let causes = Vec::from_iter(rebalances.iter().map(|rebalance| rebalance.cause.to_string()));
+    assert_eq!(causes, ["a member joined", "a member left"]);
+    node.stop().await.unwrap();
+}
