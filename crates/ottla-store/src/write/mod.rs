@@ -42,11 +42,11 @@ const MOST_HELD_BY_READERS: usize = 64 << 20;
 const LEAST_FILL: f32 = 1.0 / 32.0;
 const MOST_FILL: f32 = 4.0;
 
-/// A round costs the same whatever it carries. So when small rounds follow each other without a
-/// pause, and this many changes already wait, the writer lets a few more come.
-const LINGER: Duration = Duration::from_micros(150);
+/// A round costs the same whatever it carries. So after a small one, if this many clients have
+/// just been answered or are waiting already, the writer lets them share the next.
+const LINGER: Duration = Duration::from_micros(250);
 const LINGER_BELOW: usize = 64 << 10;
-const LINGER_FROM: usize = 8;
+const LINGER_FROM: usize = 6;
 
 const RETRY_WHEN_FULL: Duration = Duration::from_millis(250);
 
@@ -103,8 +103,9 @@ impl Writer {
     fn try_step(&mut self) -> Result<Next, StoreError> {
         if let Some(written) = self.in_flight.take() {
             let length = written.round.header.length as usize;
-            self.sync_and_publish(written)?;
-            let is_busy = length < LINGER_BELOW && self.shared.queue.lock().len() >= LINGER_FROM;
+            let answered = self.sync_and_publish(written)?;
+            let is_busy =
+                length < LINGER_BELOW && answered + self.shared.queue.lock().len() >= LINGER_FROM;
             return Ok(if is_busy { Next::After(LINGER) } else { Next::Now });
         }
         let now = self.shared.platform.clock.now();
@@ -161,7 +162,8 @@ impl Writer {
             (self.shared.options.sync && !round_is_empty).then(|| now + CONFIRM_AFTER.max(owed));
     }
 
-    fn sync_and_publish(&mut self, written: Encoded) -> Result<(), StoreError> {
+    /// Returns how many waiters it woke.
+    fn sync_and_publish(&mut self, written: Encoded) -> Result<usize, StoreError> {
         let Encoded { round, pieces, logs, has_barrier } = written;
         if self.shared.options.sync {
             self.shared.files.sync(self.active.id, &*self.active.file)?;
@@ -183,13 +185,14 @@ impl Writer {
             drop(state);
             log.owner.on_durable(end, &mut self.wakers);
         }
+        let answered = self.wakers.len();
         self.wakers.drain(..).for_each(Waker::wake);
 
         if has_barrier {
             self.shared.handover.lock().barrier_round = Some(round.number());
             self.shared.keeper.ring();
         }
-        Ok(())
+        Ok(answered)
     }
 
     /// Moves on to the file that the keeper has ready, if it has one.
