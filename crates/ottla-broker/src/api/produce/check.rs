@@ -16,16 +16,20 @@ const QUICK_EXPANSION: usize = 16 << 20;
 /// Compressing is slower by far than expanding.
 const QUICK_RECOMPRESSION: usize = 16 << 10;
 
+/// After a request that expanded this much, other connections get the thread before its next one.
+const FAIR_SHARE: usize = 256 << 10;
+
 pub struct Checker<'a> {
     broker: &'a Broker,
     version: i16,
     now: Timestamp,
     work_since_yield: usize,
+    has_expanded: bool,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(broker: &'a Broker, version: i16, now: Timestamp) -> Self {
-        Self { broker, version, now, work_since_yield: 0 }
+        Self { broker, version, now, work_since_yield: 0, has_expanded: false }
     }
 
     pub fn rules(&self, topic: &TopicConfig) -> Rules {
@@ -60,6 +64,7 @@ impl<'a> Checker<'a> {
             tokio::task::yield_now().await;
         }
         let codec = Batch::first(&records).ok().and_then(|batch| batch.codec());
+        self.has_expanded |= codec != Some(Codec::Uncompressed);
         let recompresses = rules.compression.is_some_and(|target| Some(target.codec) != codec);
         let quick = if recompresses { QUICK_RECOMPRESSION } else { QUICK_EXPANSION };
         if !recompresses || records.len() <= quick {
@@ -74,6 +79,13 @@ impl<'a> Checker<'a> {
             }
         }
         Box::pin(self.check_elsewhere(records, rules, recompresses)).await
+    }
+
+    /// A producer that always has another request ready would otherwise keep the thread.
+    pub async fn share_thread(&self) {
+        if self.has_expanded && self.work_since_yield >= FAIR_SHARE {
+            tokio::task::yield_now().await;
+        }
     }
 
     async fn check_elsewhere(

@@ -102,6 +102,7 @@ pub async fn begin(
         );
     }
     broker.flush();
+    appender.checker.share_thread().await;
     PendingProduce {
         response: ProduceResponse::default().with_responses(topics),
         version,
